@@ -22,6 +22,7 @@ pkginclude_HEADERS = \
 	include/motley/plugin.h \
 	include/motley/policy.h \
 	include/motley/processor.h \
+	include/motley/router.h \
 	include/motley/runner.h \
 	include/motley/runtime.h \
 	include/motley/session.h \
@@ -33,6 +34,7 @@ pkgconfig_DATA = motley.pc motley-kernels.pc
 
 bin_PROGRAMS =
 noinst_PROGRAMS =
+noinst_DATA =
 lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 plugin_LTLIBRARIES =
@@ -43,7 +45,7 @@ BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = LICENSE README.md docs scripts plugins/plugin.map ruff.toml
 noinst_HEADERS = support/amount.h support/beside.h support/cached_attention.h \
-	support/embedded.h support/half.h support/narrow.h support/plain_path.h support/quantity.h support/spin.h \
+	support/embedded.h support/fnv.h support/half.h support/narrow.h support/plain_path.h support/quantity.h support/spin.h \
 	support/tariff.h support/words.h
 
 include core/build.mk
@@ -58,6 +60,7 @@ include plugins/pjrt/build.mk
 include plugins/ort/build.mk
 include plugins/policy/build.mk
 include plugins/market/build.mk
+include plugins/router/build.mk
 include plugins/runner/build.mk
 include plugins/linalg/build.mk
 include plugins/sim/build.mk
@@ -83,7 +86,7 @@ all-local: $(lib_LTLIBRARIES) $(plugin_LTLIBRARIES) core/.libs/motley/sandbox/.c
 
 # Nothing links against a module, so libtool's descriptions of them are only clutter.
 install-data-hook:
-	cd "$(DESTDIR)$(plugindir)" && rm -f $(notdir $(plugin_LTLIBRARIES))
+	cd "$(DESTDIR)$(plugindir)" && rm -f $(notdir $(plugin_LTLIBRARIES)) store/*.la
 
 uninstall-hook:
-	cd "$(DESTDIR)$(plugindir)" && rm -f $(notdir $(plugin_LTLIBRARIES:.la=.so))
+	cd "$(DESTDIR)$(plugindir)" && rm -f $(notdir $(plugin_LTLIBRARIES:.la=.so)) store/*.so

@@ -65,6 +65,7 @@ AC_CONFIG_FILES([Makefile motley.pc motley-kernels.pc])
 AC_OUTPUT
 
 AC_MSG_NOTICE([motleyd:       $have_daemon])
+AC_MSG_NOTICE([PostgreSQL:    $have_postgresql])
 AC_MSG_NOTICE([its client:    $have_client])
 AC_MSG_NOTICE([oneDNN plugin: $have_onednn])
 AC_MSG_NOTICE([CUDA plugin:   $have_cuda])

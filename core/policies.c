@@ -106,6 +106,25 @@ uint32_t pool_choose(pool *workers, const motley_decision *decision) {
     return decision->planned == MOTLEY_NONE ? 0 : decision->planned;
 }
 
+static double seconds_to_end(const motley_choice *choice) {
+    return choice->seconds + (choice->backlog_seconds > choice->transfer_seconds
+                                  ? choice->backlog_seconds
+                                  : choice->transfer_seconds);
+}
+
+/* A policy that leaves the choice to its plans has none here, so the first to end is taken. */
+uint32_t motley_runtime_choose(motley_runtime *runtime, const motley_decision *decision) {
+    const policy_entry *entry = runtime->policies->current;
+    uint32_t best = 0;
+    if (entry->table->choose && decision->choice_count > 1)
+        return pool_choose(runtime->pool, decision);
+    for (uint32_t i = 1; i < decision->choice_count; i++)
+        best = seconds_to_end(decision->choices[i]) < seconds_to_end(decision->choices[best])
+                   ? i
+                   : best;
+    return best;
+}
+
 static void tell_of_device(policy_set *set, uint32_t index, bool usable) {
     for (policy_entry *entry = set->entries; entry < set->entries + set->count; entry++)
         if (entry->table->device_changed) {

@@ -5,7 +5,9 @@ DAEMON_PARTS =
 if HAVE_DAEMON
 include daemon/access/build.mk
 include daemon/blobs/build.mk
+include daemon/client/build.mk
 include daemon/dashboard/build.mk
+include daemon/discovery/build.mk
 include daemon/functions/build.mk
 include daemon/http/build.mk
 include daemon/jobs/build.mk
@@ -13,7 +15,11 @@ include daemon/kernels/build.mk
 include daemon/language/build.mk
 include daemon/market/build.mk
 include daemon/monitor/build.mk
+include daemon/node/build.mk
+include daemon/routing/build.mk
+include daemon/sql/build.mk
 include daemon/store/build.mk
+include daemon/worker/build.mk
 include daemon/serving/build.mk
 
 noinst_LTLIBRARIES += daemon/libdaemon.la
@@ -21,9 +27,10 @@ daemon_libdaemon_la_SOURCES = \
 	daemon/chores.c daemon/chores.h \
 	daemon/daemon.c daemon/daemon.h \
 	daemon/fields.c daemon/fields.h \
+	daemon/folder.c \
 	daemon/log.c daemon/log.h
 daemon_libdaemon_la_CPPFLAGS = $(DAEMON_CPPFLAGS)
-daemon_libdaemon_la_LIBADD = $(DAEMON_PARTS) lib/settings/libsettings.la lib/text/libtext.la \
+daemon_libdaemon_la_LIBADD = $(DAEMON_PARTS) lib/settings/libsettings.la lib/text/libtext.la lib/graphs/libgraphs.la \
 	lib/cid/libcid.la lib/files/libfiles.la lib/tensorfile/libtensorfile.la core/libmotley.la $(DAEMON_LIBS) $(JANSSON_LIBS) -lm
 
 bin_PROGRAMS += daemon/motleyd

@@ -4,12 +4,15 @@
 #include "access/access.h"
 #include "blobs/blobs.h"
 #include "chores.h"
+#include "daemon/client/client.h"
+#include "daemon/discovery/discovery.h"
 #include "daemon/functions/functions.h"
 #include "daemon/jobs/scheduler.h"
 #include "daemon/kernels/kernels.h"
+#include "daemon/routing/routing.h"
+#include "daemon/worker/worker.h"
 #include "dashboard/dashboard.h"
 #include "language/language.h"
-#include "lib/files/files.h"
 #include "log.h"
 #include "market/billing.h"
 #include "monitor/monitor.h"
@@ -18,28 +21,55 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
 #include <time.h>
 #include <unistd.h>
 
-static const motleyd_part *const parts[] = {
-    &chores_part,    &monitor_part, &store_part,    &access_part,    &blobs_part,   &billing_part,
-    &scheduler_part, &serving_part, &language_part, &functions_part, &kernels_part, &dashboard_part,
-};
+static const motleyd_part *const coordinator_parts[] = {&chores_part,
+                                                        &monitor_part,
+                                                        &client_part,
+                                                        &store_part,
+                                                        &access_part,
+                                                        &blobs_part,
+                                                        &billing_part,
+                                                        &node_part,
+                                                        &scheduler_part,
+                                                        &serving_part,
+                                                        &language_part,
+                                                        &functions_part,
+                                                        &kernels_part,
+                                                        &routing_part,
+                                                        &discovery_part,
+                                                        &dashboard_part,
+                                                        NULL};
+
+static const motleyd_part *const worker_parts[] = {
+    &chores_part,    &monitor_part, &client_part,  &access_part,   &blobs_part,
+    &billing_part,   &node_part,    &serving_part, &language_part, &kernels_part,
+    &discovery_part, &worker_part,  NULL};
 
 typedef struct life {
     motleyd daemon;
     motley_runtime_options options;
-    char data_dir[PATH_MAX];
     size_t parts_begun, parts_started;
-    int signals;
+    int signals, lock;
     struct event *on_signal, *on_callbacks, *on_drain_tick;
     uint64_t drain_end_ns;
 } life;
 
-const motleyd_part *daemon_part(size_t index) {
-    return index < COUNT_OF(parts) ? parts[index] : NULL;
+void daemon_notify(motleyd *daemon, uint32_t notices) {
+    for (const motleyd_part *const *part = daemon->parts; *part && !daemon->has_stopped; part++)
+        if ((*part)->hear)
+            (*part)->hear(daemon, notices);
+}
+
+void draw_hex(char *text, size_t size) {
+    randombytes_buf(text, size);
+    for (size_t i = 0; i < size; i++)
+        text[i] = "0123456789abcdef"[text[i] & 15];
+    text[size - 1] = '\0';
 }
 
 static int64_t read_clock(clockid_t clock) {
@@ -91,8 +121,18 @@ static uint64_t limit_of(const program_settings *values, const char *key) {
     return (uint64_t)setting_int(values, key);
 }
 
+/* A worker needs no certain port, so by default it leaves the usual one to a coordinator. */
+static const char *find_listen(const motleyd *daemon, const program_settings *values) {
+    const motley_setting_info *given;
+    for (uint32_t i = 0; (given = motley_runtime_setting(daemon->runtime, i)); i++)
+        if (daemon->parts == worker_parts && strcmp(given->key, "daemon.listen") == 0 &&
+            strcmp(given->origin, "default") == 0)
+            return "127.0.0.1:0";
+    return setting_text(values, "daemon.listen", 0);
+}
+
 static http_options read_http_options(motleyd *daemon, const program_settings *values) {
-    http_options options = {.listen = setting_text(values, "daemon.listen", 0),
+    http_options options = {.listen = find_listen(daemon, values),
                             .tls_cert = setting_text(values, "daemon.tls_cert", 0),
                             .tls_key = setting_text(values, "daemon.tls_key", 0),
                             .allow_plain = setting_int(values, "daemon.allow_plain_http"),
@@ -106,6 +146,7 @@ static http_options read_http_options(motleyd *daemon, const program_settings *v
                                        .stall_timeout_ns = limit_of(values, "http.stall_timeout"),
                                        .min_rate = limit_of(values, "http.min_rate")},
                             .admit = access_admit,
+                            .divert = routing_divert,
                             .answered = monitor_answered,
                             .context = daemon};
     options.hosts = setting_texts(values, "daemon.hosts", &options.host_count);
@@ -141,9 +182,9 @@ static motley_status reload(motleyd *daemon, motley_error *error) {
     if (status == MOTLEY_OK) {
         program_settings_update(daemon->settings, fresh, tell_of_restart);
         configure_log(daemon);
-        for (size_t i = 0; i < COUNT_OF(parts); i++)
-            if (parts[i]->configure)
-                parts[i]->configure(daemon);
+        for (const motleyd_part *const *part = daemon->parts; *part; part++)
+            if ((*part)->configure)
+                (*part)->configure(daemon);
     } else {
         (void)motley_runtime_set_policy(daemon->runtime,
                                         setting_text(daemon->settings, "policy", 0), NULL);
@@ -156,8 +197,8 @@ static void on_drain_tick(evutil_socket_t none, short what, void *context) {
     (void)none, (void)what;
     life *state = context;
     bool is_idle = true;
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        is_idle &= !parts[i]->is_idle || parts[i]->is_idle(&state->daemon);
+    for (const motleyd_part *const *part = state->daemon.parts; *part; part++)
+        is_idle &= !(*part)->is_idle || (*part)->is_idle(&state->daemon);
     is_idle &= http_server_drain(state->daemon.http);
     if (!is_idle && steady_ns() < state->drain_end_ns)
         return;
@@ -235,30 +276,48 @@ static motley_status make_loop(life *state, motley_error *error) {
     return MOTLEY_OK;
 }
 
-static motley_status make_data_dir(life *state, motley_error *error) {
-    char path[PATH_MAX];
-    if (!program_data_dir(setting_text(state->daemon.settings, "daemon.data_dir", 0), path))
-        return MOTLEY_FAIL(error, MOTLEY_USAGE, "there is no home folder; give --data-dir");
-    int cause = make_folder(path);
-    if (cause || !realpath(path, state->data_dir))
-        return MOTLEY_FAIL(error, MOTLEY_USAGE, "the data folder %s: %s", path,
-                           strerror(cause ? cause : errno));
-    state->daemon.data_dir = state->data_dir;
+static motley_status choose_parts(motleyd *daemon, motley_error *error) {
+    const program_settings *values = daemon->settings;
+    const bool joins = setting_text(values, "pool.join", 0) != NULL;
+    daemon->parts = joins ? worker_parts : coordinator_parts;
+    if (joins &&
+        (setting_int(values, "pool.coordinator_only") || *setting_text(values, "daemon.store", 0)))
+        return MOTLEY_FAIL(error, MOTLEY_USAGE,
+                           "--join makes a worker, which has no --store and is no coordinator");
+    if (!joins && *setting_text(values, "pool.token_file", 0))
+        return MOTLEY_FAIL(error, MOTLEY_USAGE, "--token-file is for a worker, and needs --join");
+    return MOTLEY_OK;
+}
+
+static motley_status read_settings(life *state, motley_error *error) {
+    motleyd *daemon = &state->daemon;
+    if (sodium_init() < 0)
+        return MOTLEY_FAIL(error, MOTLEY_FAILED, "libsodium cannot start");
+    MOTLEY_TRY(motley_runtime_create(daemon->options, &daemon->runtime, error));
+    MOTLEY_TRY(program_settings_copy(daemon->runtime, &daemon->settings, error));
+    configure_log(daemon);
+    return choose_parts(daemon, error);
+}
+
+static motley_status move_store(life *state, const char *url, motley_error *error) {
+    MOTLEY_TRY(read_settings(state, error));
+    MOTLEY_TRY(daemon_open_folder(&state->daemon, &state->lock, error));
+    MOTLEY_TRY(store_move(&state->daemon, url, blobs_move, error));
+    log_event(LOG_INFO, "moved the store; from now on, start motleyd with --store", "{s:o}",
+              "blobs", text_json(state->daemon.blob_dir));
     return MOTLEY_OK;
 }
 
 static motley_status start(life *state, motley_error *error) {
     motleyd *daemon = &state->daemon;
     MOTLEY_TRY(catch_signals(state, error));
-    MOTLEY_TRY(motley_runtime_create(daemon->options, &daemon->runtime, error));
-    MOTLEY_TRY(program_settings_copy(daemon->runtime, &daemon->settings, error));
-    configure_log(daemon);
+    MOTLEY_TRY(read_settings(state, error));
     MOTLEY_TRY(make_loop(state, error));
     http_options http = read_http_options(daemon, daemon->settings);
     MOTLEY_TRY(http_server_create(daemon->base, &http, &daemon->http, error));
-    MOTLEY_TRY(make_data_dir(state, error));
-    for (; state->parts_started < COUNT_OF(parts); state->parts_started++) {
-        const motleyd_part *part = parts[state->parts_begun++];
+    MOTLEY_TRY(daemon_open_folder(daemon, &state->lock, error));
+    for (; daemon->parts[state->parts_started]; state->parts_started++) {
+        const motleyd_part *part = daemon->parts[state->parts_begun++];
         MOTLEY_TRY(part->start(daemon, error));
         if (part->configure)
             part->configure(daemon);
@@ -280,7 +339,9 @@ static void settle(motleyd *daemon) {
 
 static void finish(life *state) {
     motleyd *daemon = &state->daemon;
+    const motleyd_part *const *parts = daemon->parts;
     daemon->is_draining = true;
+    daemon->has_stopped = true;
     for (size_t i = state->parts_started; i-- > 0;)
         if (parts[i]->stop)
             parts[i]->stop(daemon);
@@ -303,20 +364,25 @@ static void finish(life *state) {
     program_settings_free(daemon->settings);
     if (state->signals >= 0)
         (void)close(state->signals);
+    if (state->lock >= 0)
+        (void)close(state->lock);
 }
 
-motley_status daemon_run(const motley_runtime_options *options, motley_error *error) {
-    life state = {.options = *options, .signals = -1};
+motley_status daemon_run(const motley_runtime_options *options, const char *move_to,
+                         motley_error *error) {
+    life state = {.options = *options, .signals = -1, .lock = -1};
     state.options.log = log_for_runtime;
     state.options.trace = monitor_trace;
     state.options.context = &state.daemon;
     program_settings_declare(&state.options);
     state.daemon = (motleyd){.options = &state.options, .started_us = wall_us()};
-    motley_status status = start(&state, error);
-    if (status == MOTLEY_OK && event_base_dispatch(state.daemon.base) < 0)
+    motley_status status = move_to ? move_store(&state, move_to, error) : start(&state, error);
+    if (status == MOTLEY_OK && !move_to && event_base_dispatch(state.daemon.base) < 0)
         status = MOTLEY_FAIL(error, MOTLEY_FAILED, "the event loop failed: %s", strerror(errno));
+    if (status == MOTLEY_OK && state.daemon.worker)
+        status = worker_outcome(&state.daemon, error);
     finish(&state);
-    if (status == MOTLEY_OK)
+    if (status == MOTLEY_OK && !move_to)
         log_event(LOG_INFO, "stopped", NULL);
     return status;
 }

@@ -7,27 +7,42 @@
 #include "lib/text/text.h"
 
 #include <motley/motley.h>
+#include <stdatomic.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define OUT_OF_MEMORY(error) MOTLEY_FAIL((error), MOTLEY_NO_MEMORY, "out of memory")
+
+enum { INSTANCE_SIZE = 33 };
 
 typedef struct motleyd {
     struct event_base *base;
     motley_runtime *runtime; /* any thread; the loop calls motley_runtime_dispatch */
     http_server *http;
     const motley_runtime_options *options;
-    program_settings *settings; /* replaced by a reload, so keep no pointer into it */
-    const char *data_dir;       /* absolute; any thread */
+    program_settings *settings;              /* replaced by a reload, so keep no pointer into it */
+    const struct motleyd_part *const *parts; /* ends with a NULL */
+
+    /* Any thread may read these. The folders are absolute. */
+    char data_dir[PATH_MAX];
+    char blob_dir[PATH_MAX], draft_dir[PATH_MAX]; /* on one file system */
+    char tools[PATH_MAX];                         /* where the installed plugins are */
+    char instance[INSTANCE_SIZE];                 /* tells this data folder from all others */
     int64_t started_us;
     bool is_draining;
+    atomic_bool has_stopped; /* any thread */
 
-    /* Each part's own state. */
+    /* Each part's own state. A worker has no store, scheduler, functions or routing. */
     struct chores *chores;
     struct store *store;
     struct access *access;
     struct blobs *blobs;
     struct billing *billing;
+    struct client *client;
+    struct node *node;
     struct scheduler *scheduler;
+    struct worker *worker;
+    struct routing *routing;
+    struct discovery *discovery;
     struct serving *serving;
     struct language *language;
     struct functions *functions;
@@ -35,11 +50,23 @@ typedef struct motleyd {
     struct monitor *monitor;
 } motleyd;
 
+/* What may have changed, by another coordinator's doing. */
+enum {
+    NOTICE_WORK = 1 << 0, /* the leases or the nodes */
+    NOTICE_ACCESS = 1 << 1,
+    NOTICE_FUNCTIONS = 1 << 2,
+    NOTICE_FUNDS = 1 << 3,
+    NOTICE_ENDS = 1 << 4,  /* any job may have ended */
+    NOTICE_NODES = 1 << 5, /* the scheduler has seen nodes come, go or change */
+    NOTICE_ALL = NOTICE_NODES - 1
+};
+
 /* Parts start in the order of daemon.c's list, and stop in the reverse. Only `start` is needed. */
 typedef struct motleyd_part {
     motley_status (*start)(motleyd *daemon, motley_error *error);
     /* Reads the settings that a reload may change. Also called right after `start`. */
     void (*configure)(motleyd *daemon);
+    void (*hear)(motleyd *daemon, uint32_t notices);
     /* Asked again and again once a drain has begun: whether its work is finished. */
     bool (*is_idle)(motleyd *daemon);
     /* Ends its work and its threads. The store, chores and tasks still call back afterwards. */
@@ -51,11 +78,12 @@ typedef struct motleyd_part {
     void (*statistics)(motleyd *daemon, json_t *into);
 } motleyd_part;
 
-/* NULL past the last. */
-const motleyd_part *daemon_part(size_t index);
+void daemon_notify(motleyd *daemon, uint32_t notices);
 
-/* Starts the parts, serves until a signal has drained them, and stops them. */
-motley_status daemon_run(const motley_runtime_options *options, motley_error *error);
+/* Starts the parts, serves until a signal has drained them, and stops them. With `move_to`, it
+ * only moves the store there. */
+motley_status daemon_run(const motley_runtime_options *options, const char *move_to,
+                         motley_error *error);
 
 /* Has a timer fire after so long, or at once if that is negative. */
 void timer_set(struct event *timer, int64_t us);
@@ -68,5 +96,14 @@ uint64_t steady_ns(void);
 
 /* The HTTP status that tells a client of such an error. */
 int http_status_of(motley_status status);
+
+/* Fills `text` with random digits, and ends it. */
+void draw_hex(char *text, size_t size);
+
+/* folder.c. A lock lasts until its file is closed, or the process ends, however that does. */
+motley_status daemon_lock(const char *path, const char *what, int *out_file, motley_error *error);
+
+/* Makes and locks the data folder, and sets the daemon's `data_dir`, `tools` and `instance`. */
+motley_status daemon_open_folder(motleyd *daemon, int *out_lock, motley_error *error);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,6 +29,35 @@ motley_status field_idempotency_key(const http_request *request, json_t *body, c
     if (*out && !**out)
         return MOTLEY_FAIL(error, MOTLEY_INVALID,
                            "the \"idempotency_key\" is empty; leave it out to have none");
+    return MOTLEY_OK;
+}
+
+json_t *base64_json(const void *bytes, size_t size) {
+    const size_t room = sodium_base64_ENCODED_LEN(size, sodium_base64_VARIANT_ORIGINAL);
+    char *text = malloc(room);
+    json_t *value = text ? json_string_nocheck(sodium_bin2base64(text, room, bytes, size,
+                                                                 sodium_base64_VARIANT_ORIGINAL))
+                         : NULL;
+    free(text);
+    return value;
+}
+
+motley_status field_base64(const json_t *object, const char *key, size_t most, void **out_bytes,
+                           size_t *out_size, motley_error *error) {
+    const json_t *value = json_object_get(object, key);
+    const size_t length = json_string_length(value);
+    const size_t room = length < most ? length : most;
+    void *bytes = malloc(room + 1);
+    if (!bytes)
+        return OUT_OF_MEMORY(error);
+    if (!json_is_string(value) ||
+        sodium_base642bin(bytes, room, json_string_value(value), length, NULL, out_size, NULL,
+                          sodium_base64_VARIANT_ORIGINAL) != 0) {
+        free(bytes);
+        return MOTLEY_FAIL(error, MOTLEY_INVALID, "\"%s\" takes up to %zu bytes in base64", key,
+                           most);
+    }
+    *out_bytes = bytes;
     return MOTLEY_OK;
 }
 

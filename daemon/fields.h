@@ -9,6 +9,12 @@
 motley_status field_idempotency_key(const http_request *request, json_t *body, const char **out,
                                     motley_error *error);
 
+/* Bytes in JSON. The first is NULL when memory is out. The second needs its field, of at most
+ * `most` bytes, and the caller frees those. */
+json_t *base64_json(const void *bytes, size_t size);
+motley_status field_base64(const json_t *object, const char *key, size_t most, void **out_bytes,
+                           size_t *out_size, motley_error *error);
+
 /* Whether `text` is nothing but the digits of a number, of which there are at most 18. */
 bool parse_id(const char *text, int64_t *out);
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-typedef enum flag_kind { SETTING, CONFIG, PLUGIN_DIR, HELP, RELEASE } flag_kind;
+typedef enum flag_kind { SETTING, CONFIG, MOVE, PLUGIN_DIR, HELP, RELEASE } flag_kind;
 
 static const struct flag {
     const char *name;
@@ -19,7 +19,14 @@ static const struct flag {
      "daemon.data_dir="},
     {"models", "DIR", "models to serve: NAME/1/model.onnx, or NAME.onnx", SETTING,
      "serving.models="},
-    {"store", "URL", "sqlite:FILE (default: a file in the data folder)", SETTING, "daemon.store="},
+    {"store", "URL", "postgresql://... or sqlite:FILE (default: in the data folder)", SETTING,
+     "daemon.store="},
+    {"join", "URL,URL", "be a worker for these coordinators, or for \"discover\"", SETTING,
+     "pool.join="},
+    {"token-file", "FILE", "the token with which it joins", SETTING, "pool.token_file="},
+    {"coordinator-only", NULL, "run no jobs here", SETTING, "pool.coordinator_only=true"},
+    {"move-store", "URL", "copy the SQLite store into an empty postgresql://..., and exit", MOVE,
+     NULL},
     {"config", "FILE", "read settings from a file, and again on SIGHUP", CONFIG, NULL},
     {"set", "KEY=VALUE", "override one setting; may repeat", SETTING, ""},
     {"policy", "NAME", "the scheduling policy", SETTING, "policy="},
@@ -37,6 +44,7 @@ typedef struct command_line {
     motley_runtime_options options;
     char **settings;
     const char **plugin_dirs;
+    const char *move_to;
     bool is_answered;
 } command_line;
 
@@ -46,7 +54,7 @@ static void show_help(void) {
     for (const struct flag *flag = flags; flag < flags + COUNT_OF(flags); flag++) {
         char usage[32];
         (void)snprintf(usage, sizeof usage, "--%s %s", flag->name, flag->value ? flag->value : "");
-        (void)printf("  %-19s %s\n", usage, flag->help);
+        (void)printf("  %-20s %s\n", usage, flag->help);
     }
     (void)puts("\n`motley config show` lists every setting. SIGTERM drains and stops it.");
 }
@@ -59,12 +67,16 @@ static motley_status take_flag(const struct flag *flag, const char *value, comma
     motley_runtime_options *options = &line->options;
     switch (flag->kind) {
     case SETTING:
-        if (asprintf(&line->settings[options->setting_count], "%s%s", flag->prefix, value) < 0)
+        if (asprintf(&line->settings[options->setting_count], "%s%s", flag->prefix,
+                     value ? value : "") < 0)
             return OUT_OF_MEMORY(error);
         options->setting_count++;
         break;
     case CONFIG:
         options->config_file = value;
+        break;
+    case MOVE:
+        line->move_to = value;
         break;
     case PLUGIN_DIR:
         line->plugin_dirs[options->plugin_dir_count++] = value;
@@ -121,7 +133,7 @@ int main(int argc, char **argv) {
     motley_status status = parse(argc, argv, &line, &error);
     if (status == MOTLEY_OK && !line.is_answered) {
         allow_all_descriptors();
-        status = daemon_run(&line.options, &error);
+        status = daemon_run(&line.options, line.move_to, &error);
     }
     for (uint32_t i = 0; i < line.options.setting_count; i++)
         free(line.settings[i]);

@@ -43,11 +43,20 @@ AC_DEFUN([MOTLEY_DAEMON], [
   AC_ARG_WITH([daemon], [AS_HELP_STRING([--without-daemon], [leave out motleyd])])
   have_daemon=no
   AS_IF([test "x$with_daemon" != xno], [
-    PKG_CHECK_MODULES([DAEMON], [libcurl libevent_core libevent_openssl openssl libsodium sqlite3 zlib],
+    PKG_CHECK_MODULES([DAEMON], [libcurl >= 7.84 libevent_core libevent_openssl openssl libsodium sqlite3 zlib],
       [AC_CHECK_HEADER([http_parser.h], [have_daemon=yes DAEMON_LIBS="$DAEMON_LIBS -lhttp_parser"],
          [have_daemon="no: it needs http-parser"])],
       [have_daemon="no: it needs libcurl, libevent, OpenSSL, libsodium, SQLite and zlib"])])
   AS_IF([test "x$with_daemon" = xyes && test "x$have_daemon" != xyes],
     [AC_MSG_ERROR([motleyd: $have_daemon. Run scripts/setup.])])
   AM_CONDITIONAL([HAVE_DAEMON], [test "x$have_daemon" = xyes])
+
+  AC_ARG_WITH([postgresql], [AS_HELP_STRING([--without-postgresql], [leave out the store on PostgreSQL])])
+  have_postgresql=no
+  AS_IF([test "x$have_daemon" = xyes && test "x$with_postgresql" != xno],
+    [PKG_CHECK_MODULES([LIBPQ], [libpq >= 14], [have_postgresql=yes],
+       [have_postgresql="no: it needs libpq 14 or later"])])
+  AS_IF([test "x$with_postgresql" = xyes && test "x$have_postgresql" != xyes],
+    [MOTLEY_MISSING([libpq], [libpq-dev])])
+  AM_CONDITIONAL([HAVE_POSTGRESQL], [test "x$have_postgresql" = xyes])
 ])

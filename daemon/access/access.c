@@ -1,7 +1,9 @@
 /* Checks tokens against a copy of the store's, and writes the first one. */
 #include "daemon/log.h"
+#include "daemon/node/node.h"
 #include "internal.h"
 #include "lib/files/files.h"
+#include "lib/text/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,10 +14,14 @@
 
 #define SCHEME "Bearer "
 
-const char *const role_names[] = {"", "client", "user", "admin", NULL};
+const char *const role_names[] = {"", "client", "user", "admin", "worker", NULL};
 
 struct access {
-    token_table *table;
+    store_call reading; /* first */
+    motleyd *daemon;
+    token_table *table, *fresh;
+    bool is_reading, is_stale;
+    char *join_token;
 };
 
 /* A secret is 256 random bits, so a fast hash is as safe as a slow one. */
@@ -37,6 +43,7 @@ void token_draw(new_token *token, char secret[SECRET_SIZE]) {
 void access_replace_tokens(motleyd *daemon, token_table *table) {
     free(daemon->access->table);
     daemon->access->table = table;
+    daemon->access->is_stale |= daemon->access->is_reading; /* that may be from before this */
 }
 
 bool access_has_one_owner(const motleyd *daemon) {
@@ -48,16 +55,48 @@ static int by_hash(const void *a, const void *b) {
     return memcmp(a, b, TOKEN_HASH_SIZE);
 }
 
+/* NULL if it has none. */
+static const char *secret_of(const http_request *request) {
+    const char *header = http_header(request, "Authorization");
+    if (!header || strncasecmp(header, SCHEME, strlen(SCHEME)) != 0)
+        return NULL;
+    return header + strlen(SCHEME) + strspn(header + strlen(SCHEME), " ");
+}
+
+static bool has_node_secret(const motleyd *daemon, const http_request *request) {
+    const char *secret = secret_of(request);
+    return secret && strlen(secret) == NODE_SECRET_SIZE - 1 &&
+           sodium_memcmp(secret, daemon->node->secret, NODE_SECRET_SIZE - 1) == 0;
+}
+
+/* It gets no more than the route needs, and never an administrator's. */
+static bool admit_for_owner(http_request *request, const char *named, role needed,
+                            bool is_forwarded) {
+    char *name;
+    caller *who = http_note(request);
+    *who = (caller){.owner_id = strtoll(named, &name, 10),
+                    .role = needed,
+                    .max_stored_bytes = NO_CAP,
+                    .max_run_us = NO_CAP,
+                    .is_forwarded = is_forwarded};
+    if (who->owner_id > 0 && who->owner_id <= INT32_MAX && *name == ' ' && needed <= ROLE_USER &&
+        text_is_printable(name) && strlen(name + 1) < sizeof who->owner) {
+        memcpy(who->owner, name + 1, strlen(name));
+        return true;
+    }
+    http_fail(request, 403, CALLER_HEADER " is not \"ID NAME\", or not for this route");
+    return false;
+}
+
 /* NULL, with the reason, unless the request has a token that holds. */
 static const token_record *find_token(const motleyd *daemon, const http_request *request,
                                       const char **out_problem) {
-    const char *header = http_header(request, "Authorization");
+    const char *secret = secret_of(request);
     *out_problem = "this needs a token: send \"Authorization: Bearer TOKEN\"";
-    if (!header || strncasecmp(header, SCHEME, strlen(SCHEME)) != 0)
+    if (!secret)
         return NULL;
-    header += strlen(SCHEME);
     uint8_t hash[TOKEN_HASH_SIZE];
-    hash_secret(header + strspn(header, " "), hash);
+    hash_secret(secret, hash);
     const token_table *table = daemon->access->table;
     const token_record *token = bsearch(hash, table->tokens, table->count, sizeof *token, by_hash);
     *out_problem = token ? "this token has expired" : "this token is unknown, or was revoked";
@@ -67,11 +106,14 @@ static const token_record *find_token(const motleyd *daemon, const http_request 
 bool access_admit(http_request *request, const http_route *route, void *context) {
     _Static_assert(sizeof(caller) <= HTTP_NOTE_SIZE, "a caller is the request's note");
     const motleyd *daemon = context;
-    role needed = route->access & ~(uint32_t)ACCESS_OPEN_ALONE;
+    role needed = route->access & ACCESS_ROLE;
     if (needed == ROLE_NONE)
         return true;
     caller *who = http_note(request);
-    if ((route->access & ACCESS_OPEN_ALONE) && access_has_one_owner(daemon) &&
+    const char *named = http_header(request, CALLER_HEADER);
+    if (named && has_node_secret(daemon, request))
+        return admit_for_owner(request, named, needed, true);
+    if (!named && (route->access & ACCESS_OPEN_ALONE) && access_has_one_owner(daemon) &&
         http_server_is_loopback(daemon->http)) {
         *who = (caller){.owner = FIRST_OWNER,
                         .role = needed,
@@ -88,7 +130,11 @@ bool access_admit(http_request *request, const http_route *route, void *context)
         return false;
     }
     *who = token->holder;
-    if (who->role >= needed)
+    if (named && (route->access & ACCESS_BY_WORKERS) && who->role >= ROLE_ADMIN &&
+        caller_is_house(who))
+        return admit_for_owner(request, named, needed, false);
+    if (who->role == ROLE_ADMIN ||
+        (who->role == ROLE_WORKER ? needed == ROLE_WORKER : who->role >= needed))
         return true;
     http_fail(request, 403, "this needs the role \"%s\", and the token has \"%s\"",
               role_names[needed], role_names[who->role]);
@@ -130,6 +176,7 @@ static motley_status add_first_token(store_call *call, transaction *within, motl
     new_token token = {.owner = FIRST_OWNER, .name = "admin.token", .role = ROLE_ADMIN};
     token_draw(&token, first->secret);
     json_decref(store_add_token(within, &token));
+    transaction_announce(within, NOTICE_ACCESS);
     return read_tokens(call, within, error);
 }
 
@@ -157,12 +204,77 @@ static motley_status ensure_first_token(motleyd *daemon, first_call *first, motl
     return MOTLEY_OK;
 }
 
-static motley_status start(motleyd *daemon, motley_error *error) {
-    daemon->access = calloc(1, sizeof *daemon->access);
-    if (!daemon->access)
+/* Other coordinators' changes */
+
+static motley_status read_again(store_call *call, transaction *within, motley_error *error) {
+    (void)error;
+    ((struct access *)call)->fresh = store_token_table(within);
+    return MOTLEY_OK;
+}
+
+static void hear(motleyd *daemon, uint32_t notices) {
+    struct access *state = daemon->access;
+    if (!(notices & NOTICE_ACCESS) || daemon->is_draining)
+        return;
+    state->is_stale = state->is_reading;
+    if (state->is_reading)
+        return;
+    state->is_reading = true;
+    store_read(daemon, &state->reading);
+}
+
+static void take_fresh(store_call *call, const motley_error *error) {
+    struct access *state = (struct access *)call;
+    state->is_reading = false;
+    if (error || state->is_stale)
+        free(state->fresh);
+    else
+        access_replace_tokens(state->daemon, state->fresh);
+    state->fresh = NULL;
+    if (state->is_stale)
+        hear(state->daemon, NOTICE_ACCESS);
+}
+
+/* A worker knows one token: that with which it joins, which is its own administrator's. */
+
+const char *access_join_token(const motleyd *daemon) {
+    return daemon->access->join_token;
+}
+
+static motley_status read_join_token(struct access *state, motley_error *error) {
+    const char *path = setting_text(state->daemon->settings, "pool.token_file", 0);
+    if (!*path)
+        return MOTLEY_FAIL(error, MOTLEY_USAGE, "--join needs --token-file");
+    text_buffer text = {0};
+    const motley_status status = text_read_file(path, &text, error);
+    char *token = state->join_token = text.data;
+    if (status != MOTLEY_OK)
+        return error->status = MOTLEY_USAGE;
+    const char *start = token + strspn(token, " \t\r\n");
+    const size_t length = strcspn(start, " \t\r\n");
+    const bool is_alone = !start[length + strspn(start + length, " \t\r\n")];
+    ((char *)memmove(token, start, length))[length] = '\0';
+    if (!length || !is_alone || !text_is_printable(token))
+        return MOTLEY_FAIL(error, MOTLEY_USAGE, "%s: it must hold a token, and nothing else", path);
+    if (!(state->table = calloc(1, sizeof *state->table + sizeof *state->table->tokens)))
         return OUT_OF_MEMORY(error);
-    if (sodium_init() < 0)
-        return MOTLEY_FAIL(error, MOTLEY_FAILED, "libsodium cannot start");
+    state->table->count = 1;
+    state->table->tokens->holder =
+        (caller){FIRST_OWNER, ROLE_ADMIN, FIRST_OWNER_ID, NO_CAP, NO_CAP, false};
+    hash_secret(token, state->table->tokens->hash);
+    return MOTLEY_OK;
+}
+
+/* The part */
+
+static motley_status start(motleyd *daemon, motley_error *error) {
+    struct access *state = daemon->access = calloc(1, sizeof *state);
+    if (!state)
+        return OUT_OF_MEMORY(error);
+    state->reading = (store_call){.run = read_again, .done = take_fresh};
+    state->daemon = daemon;
+    if (!daemon->store)
+        return read_join_token(state, error);
     first_call first = {.call.run = read_tokens};
     motley_status status = ensure_first_token(daemon, &first, error);
     sodium_memzero(first.secret, sizeof first.secret);
@@ -170,9 +282,11 @@ static motley_status start(motleyd *daemon, motley_error *error) {
 }
 
 static void destroy(motleyd *daemon) {
-    if (daemon->access)
+    if (daemon->access) {
         free(daemon->access->table);
+        free(daemon->access->join_token);
+    }
     free(daemon->access);
 }
 
-const motleyd_part access_part = {.start = start, .destroy = destroy};
+const motleyd_part access_part = {.start = start, .hear = hear, .destroy = destroy};

@@ -9,7 +9,8 @@ typedef enum role {
     ROLE_NONE,
     ROLE_CLIENT, /* inference */
     ROLE_USER,   /* its owner's jobs and blobs */
-    ROLE_ADMIN
+    ROLE_ADMIN,
+    ROLE_WORKER /* stands apart: it may only join the pool, which an administrator may too */
 } role;
 
 /* By role; ends with a NULL. */
@@ -19,6 +20,9 @@ extern const char *const role_names[];
 enum {
     /* No token is needed while the daemon listens on loopback and has one owner. */
     ACCESS_OPEN_ALONE = 1 << 8,
+    /* A worker of the house's may call it for an owner, whom it names as other nodes do. */
+    ACCESS_BY_WORKERS = 1 << 9,
+    ACCESS_ROLE = ACCESS_OPEN_ALONE - 1,
     ACCESS_INFERENCE = ROLE_CLIENT | ACCESS_OPEN_ALONE
 };
 
@@ -31,6 +35,7 @@ typedef struct caller {
     role role;
     int64_t owner_id;
     int64_t max_stored_bytes, max_run_us;
+    bool is_forwarded; /* by another node, which has checked the token and chosen this one */
 } caller;
 
 /* The request owns it. */
@@ -42,6 +47,17 @@ static inline const caller *caller_of(const http_request *request) {
 static inline int64_t caller_scope(const http_request *request) {
     return caller_of(request)->role == ROLE_ADMIN ? 0 : caller_of(request)->owner_id;
 }
+
+/* Whether the nodes that it joins are the house's own, and so trusted. */
+static inline bool caller_is_house(const caller *who) {
+    return who->role == ROLE_ADMIN || who->owner_id == FIRST_OWNER_ID;
+}
+
+/* With a node's secret for a token, "ID NAME" of the owner for whom the call is made. */
+#define CALLER_HEADER "Motley-Caller"
+
+/* The token in pool.token_file, on a worker. Any thread may call it. */
+const char *access_join_token(const motleyd *daemon);
 
 /* For http_options.admit, with the daemon as its context. */
 bool access_admit(http_request *request, const http_route *route, void *context);

@@ -18,6 +18,7 @@ typedef struct access_change {
 static motley_status changed(store_call *call, transaction *within, json_t *reply) {
     access_change *change = (access_change *)call;
     change->asked.reply = reply;
+    transaction_announce(within, NOTICE_ACCESS);
     change->table = store_token_table(within);
     return MOTLEY_OK;
 }

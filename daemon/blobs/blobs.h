@@ -2,7 +2,7 @@
 #ifndef DAEMON_BLOBS_H
 #define DAEMON_BLOBS_H
 
-#include "daemon/daemon.h"
+#include "daemon/store/store.h"
 #include "lib/cid/cid.h"
 
 /* Fails with STORE_FULL unless the disk has `bytes` free beyond blobs.min_free, which is kept for
@@ -19,6 +19,12 @@ void blobs_collect(motleyd *daemon);
 
 /* Removes the file of a blob that was published by a write that then failed. */
 void blobs_forget_stray(motleyd *daemon, const content_id *cid);
+
+/* folder.c: sets the daemon's `blob_dir` and `draft_dir`, and makes the first. */
+motley_status blobs_find_folder(motleyd *daemon, motley_error *error);
+
+/* For store_move: brings the data folder's blobs to the folder that coordinators are to share. */
+motley_status blobs_move(motleyd *daemon, transaction *within, motley_error *error);
 
 motley_status blobs_add_routes(motleyd *daemon, motley_error *error);
 

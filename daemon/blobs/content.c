@@ -13,19 +13,13 @@ static motley_status cannot_store(int cause, motley_error *error) {
     return error->status = STORE_FULL;
 }
 
-int blob_path(const char *data_dir, const char *cid, char path[PATH_MAX]) {
-    return path_print(path, "%s/blobs/%s", data_dir, cid);
-}
-
-void blob_remove_file(const char *data_dir, const char *cid) {
-    char path[PATH_MAX];
-    if (cid_is_valid(cid) && !blob_path(data_dir, cid, path))
-        (void)unlink(path);
+int blob_path(const motleyd *daemon, const char *cid, char path[PATH_MAX]) {
+    return path_print(path, "%s/%s", daemon->blob_dir, cid);
 }
 
 static int move_to_file(blob_draft *draft) {
     char *path;
-    if (asprintf(&path, "%s/" SCRATCH_FOLDER "/XXXXXX", draft->data_dir) < 0)
+    if (asprintf(&path, "%s/XXXXXX", draft->daemon->draft_dir) < 0)
         return ENOMEM;
     draft->file = mkostemp(path, O_CLOEXEC);
     if (draft->file < 0) {
@@ -93,7 +87,7 @@ motley_status draft_publish(const blob_draft *draft, motley_error *error) {
         return MOTLEY_OK;
     char second[PATH_MAX], lasting[PATH_MAX];
     int cause = path_print(second, "%s.link", draft->path);
-    cause = cause ? cause : blob_path(draft->data_dir, draft->blob.cid.text, lasting);
+    cause = cause ? cause : blob_path(draft->daemon, draft->blob.cid.text, lasting);
     if (cause)
         return cannot_store(cause, error);
     if (link(draft->path, second) != 0 || rename(second, lasting) != 0)
@@ -113,7 +107,7 @@ void draft_free(blob_draft *draft) {
     }
     free(draft->path);
     free(draft->blob.content);
-    *draft = (blob_draft){.data_dir = draft->data_dir};
+    *draft = (blob_draft){.daemon = draft->daemon};
 }
 
 static int hash_file(int file, content_id *out_cid) {
@@ -134,7 +128,7 @@ static int hash_file(int file, content_id *out_cid) {
     return cause;
 }
 
-motley_status blob_open(const char *data_dir, const stored_blob *blob, int *out_file,
+motley_status blob_open(const motleyd *daemon, const stored_blob *blob, int *out_file,
                         motley_error *error) {
     char path[PATH_MAX];
     content_id found = {""};
@@ -143,7 +137,7 @@ motley_status blob_open(const char *data_dir, const stored_blob *blob, int *out_
         found = cid_of(blob->content, (size_t)blob->size);
         cause = *found.text ? 0 : ENOMEM;
     } else {
-        cause = blob_path(data_dir, blob->cid.text, path);
+        cause = blob_path(daemon, blob->cid.text, path);
         file = cause ? -1 : open(path, O_RDONLY | O_CLOEXEC);
         cause = cause ? cause : file < 0 ? errno : hash_file(file, &found);
     }

@@ -1,13 +1,17 @@
-/* /v1/blobs. */
+/* /v1/blobs; and /v1/worker/blobs, where a lease stands for the owner. */
 #include "blobs.h"
 #include "content.h"
 #include "daemon/chores.h"
 #include "daemon/fields.h"
+#include "daemon/jobs/scheduler.h"
 #include "daemon/store/owners.h"
 
 #include <stdlib.h>
 
 #define BYTES_TYPE "application/octet-stream"
+
+/* For the result or the news that names what a worker has sent. */
+#define WORKER_KEEP_US INT64_C(1800000000)
 
 enum { BYTES_BETWEEN_CHECKS = 4 << 20 };
 
@@ -19,6 +23,7 @@ typedef struct transfer {
     motley_error error;
     int64_t keep_us, checked_size;
     int file;
+    bool is_for_worker;
 } transfer;
 
 static transfer *transfer_of(chore *step) {
@@ -54,6 +59,11 @@ static void fail_transfer(transfer *moving, const motley_error *error) {
 static motley_status run_upload(store_call *call, transaction *within, motley_error *error) {
     transfer *upload = (transfer *)call;
     int64_t owner = caller_of(upload->asked.request)->owner_id;
+    lease *held;
+    if (upload->is_for_worker) {
+        MOTLEY_TRY(lease_of_request(within, upload->asked.request, &held, error));
+        owner = held->owner;
+    }
     const stored_blob *blob = &upload->draft.blob;
     MOTLEY_TRY(store_check_room(within, owner, &blob, 1, error));
     MOTLEY_TRY(draft_publish(&upload->draft, error));
@@ -91,7 +101,7 @@ static void after_sealing(chore *step) {
 static motley_status check_size(const transfer *upload, int64_t size, motley_error *error) {
     const caller *who = caller_of(upload->asked.request);
     char text[BYTES_TEXT_SIZE];
-    if (who->max_stored_bytes != NO_CAP && size > who->max_stored_bytes)
+    if (!upload->is_for_worker && who->max_stored_bytes != NO_CAP && size > who->max_stored_bytes)
         return MOTLEY_FAIL(error, MOTLEY_LIMIT, "this is more than %s's max_stored_bytes of %s",
                            who->owner, bytes_text((uint64_t)who->max_stored_bytes, text));
     return MOTLEY_OK;
@@ -128,14 +138,15 @@ static void on_end(void *context, int status, const char *problem) {
     }
 }
 
-static void upload_blob(http_request *request, void *context) {
-    motleyd *daemon = context;
+static void start_upload(motleyd *daemon, http_request *request, bool is_for_worker) {
     transfer *upload = store_request_new(daemon, request, NULL, sizeof *upload, run_upload);
     if (!upload)
         return;
     upload->asked.call.done = finish_upload;
-    upload->draft.data_dir = daemon->data_dir;
-    upload->keep_us = setting_int(daemon->settings, "blobs.keep") / 1000;
+    upload->draft.daemon = daemon;
+    upload->is_for_worker = is_for_worker;
+    upload->keep_us =
+        is_for_worker ? WORKER_KEEP_US : setting_int(daemon->settings, "blobs.keep") / 1000;
     int64_t most = setting_int(daemon->settings, "blobs.max_size");
     int64_t size = http_declared_size(request);
     char text[BYTES_TEXT_SIZE];
@@ -148,6 +159,14 @@ static void upload_blob(http_request *request, void *context) {
     else
         http_receive(request,
                      &(http_receiver){on_bytes, on_end, upload, (uint64_t)most, "blobs.max_size"});
+}
+
+static void upload_blob(http_request *request, void *daemon) {
+    start_upload(daemon, request, false);
+}
+
+static void upload_output(http_request *request, void *daemon) {
+    start_upload(daemon, request, true);
 }
 
 /* Downloads */
@@ -176,10 +195,28 @@ static motley_status run_download(store_call *call, transaction *within, motley_
                : MOTLEY_FAIL(error, STORE_ABSENT, "you have no blob %s", cid);
 }
 
+static bool is_other_blob(void *cid, const char *what, const char *name, const char *other) {
+    (void)what, (void)name;
+    return strcmp(cid, other) != 0;
+}
+
+static motley_status run_fetch(store_call *call, transaction *within, motley_error *error) {
+    transfer *download = (transfer *)call;
+    const char *cid;
+    lease *held;
+    MOTLEY_TRY(read_cid(download->asked.request, &cid, error));
+    MOTLEY_TRY(lease_of_request(within, download->asked.request, &held, error));
+    const stored_job *job = lease_job(within, held);
+    return job && !stored_job_visit_blobs(job, is_other_blob, (void *)cid) &&
+                   store_get_blob(within, job->owner, cid, &download->draft.blob)
+               ? MOTLEY_OK
+               : MOTLEY_FAIL(error, STORE_ABSENT, "the job has no blob %s", cid);
+}
+
 static void verify(chore *step) {
     transfer *download = transfer_of(step);
-    download->error.status = blob_open(download->asked.daemon->data_dir, &download->draft.blob,
-                                       &download->file, &download->error);
+    download->error.status =
+        blob_open(download->asked.daemon, &download->draft.blob, &download->file, &download->error);
 }
 
 static void send_verified(chore *step) {
@@ -188,8 +225,8 @@ static void send_verified(chore *step) {
     const stored_blob *blob = &download->draft.blob;
     struct evbuffer *body = NULL;
     if (download->error.status != MOTLEY_OK) {
-        bool is_as_absent =
-            download->error.status == MOTLEY_INVALID && strcmp(http_method(request), "HEAD") == 0;
+        bool is_as_absent = download->error.status == MOTLEY_INVALID &&
+                            (strcmp(http_method(request), "HEAD") == 0 || download->is_for_worker);
         http_fail(request, is_as_absent ? 404 : 500, "%s", download->error.message);
     } else if (download->file >= 0) {
         http_reply_file(request, BYTES_TYPE, download->file, (uint64_t)blob->size);
@@ -224,6 +261,16 @@ static void download_blob(http_request *request, void *daemon) {
         return;
     call->done = after_finding;
     store_read(daemon, call);
+}
+
+/* As a write, since only those know the leases. */
+static void fetch_input(http_request *request, void *daemon) {
+    transfer *download = store_request_new(daemon, request, NULL, sizeof *download, run_fetch);
+    if (!download)
+        return;
+    download->asked.call.done = after_finding;
+    download->is_for_worker = true;
+    store_write(daemon, &download->asked.call);
 }
 
 /* The rest */
@@ -268,6 +315,8 @@ motley_status blobs_add_routes(motleyd *daemon, motley_error *error) {
         {"POST", "/v1/blobs", upload_blob, ROLE_USER, HTTP_STREAMS_BODY},
         {"GET", "/v1/blobs", list_blobs, ROLE_USER, 0},
         {"GET", "/v1/blobs/{cid}", download_blob, ROLE_USER, 0},
-        {"DELETE", "/v1/blobs/{cid}", delete_blob, ROLE_USER, 0}};
+        {"DELETE", "/v1/blobs/{cid}", delete_blob, ROLE_USER, 0},
+        {"POST", "/v1/worker/blobs", upload_output, ROLE_WORKER, HTTP_STREAMS_BODY},
+        {"GET", "/v1/worker/blobs/{cid}", fetch_input, ROLE_WORKER, 0}};
     return http_server_add_routes(daemon->http, routes, COUNT_OF(routes), daemon, error);
 }

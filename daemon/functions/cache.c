@@ -51,6 +51,13 @@ void cache_drop(struct functions *part, int64_t owner, const char *name, bool fo
     free(called);
 }
 
+void cache_unload_all(struct functions *part) {
+    part->changes++;
+    for (size_t i = 0; i < FUNCTION_BUCKETS; i++)
+        for (called_function *each = part->buckets[i]; each; each = each->next)
+            unload(each);
+}
+
 /* A pattern holds the bytes of its small files. */
 void cache_sweep(evutil_socket_t none, short what, void *context) {
     const struct functions *part = context;

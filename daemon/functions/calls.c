@@ -29,7 +29,7 @@ static motley_status keep_answer(motley_job *job, const char *name, const void *
     const attempt *tried = (attempt *)job;
     function_call *call = tried->caller;
     call->is_json = strstr(name, ".json") != NULL;
-    if (call->answer.size + size > (uint64_t)tried->max_output_bytes)
+    if (call->answer.size + size > (uint64_t)tried->output_room)
         return MOTLEY_FAIL(error, MOTLEY_LIMIT, "its answer is longer than http.max_tensor_body");
     text_add(&call->answer, bytes, size);
     return call->answer.failed ? OUT_OF_MEMORY(error) : MOTLEY_OK;
@@ -161,9 +161,9 @@ static void begin_call(struct functions *part, http_request *request, called_fun
     called->was_called = true;
     tried->caller = call;
     tried->job.write_bytes = keep_answer;
-    tried->max_run_us = caller_of(request)->max_run_us;
-    tried->max_log_bytes = setting_int(settings, "jobs.max_log");
-    tried->max_output_bytes = setting_int(settings, "http.max_tensor_body");
+    tried->terms.max_run_us = caller_of(request)->max_run_us;
+    tried->terms.max_log_bytes = setting_int(settings, "jobs.max_log");
+    tried->output_room = setting_int(settings, "http.max_tensor_body");
     if (waits) {
         *part->waiting_end = call;
         part->waiting_end = &call->next;
@@ -181,13 +181,12 @@ typedef struct loading {
 static motley_status run_load(store_call *self, transaction *within, motley_error *error) {
     loading *load = (loading *)self;
     const http_request *request = load->asked.request;
-    const job_kind *kind;
+    attempt_terms terms = {0};
     stored_job job;
-    if (kinds_get(scheduler_kinds(load->asked.daemon), "function", &kind, error) != MOTLEY_OK)
-        return error->status;
+    memcpy(terms.owner, caller_of(request)->owner, sizeof terms.owner);
     MOTLEY_TRY(
         store_load_function(within, caller_of(request)->owner_id, name_in(request), &job, error));
-    load->made = attempt_new(load->asked.daemon, within, &job, kind);
+    load->made = attempt_from_store(load->asked.daemon, within, &job, &terms);
     return load->made ? MOTLEY_OK : OUT_OF_MEMORY(error);
 }
 
@@ -254,7 +253,7 @@ void calls_tick(evutil_socket_t none, short what, void *context) {
     struct functions *part = context;
     (void)none, (void)what;
     for (const function_call *call = part->running; call; call = call->next) {
-        running_enforce_limits(call->tried, wall_us());
+        attempt_enforce_limits(call->tried, wall_us());
         if (part->has_stopped || http_is_abandoned(call->request))
             attempt_stop(call->tried, ATTEMPT_FAILED, "the daemon stopped, or the client has gone");
     }

@@ -89,7 +89,6 @@ static motley_status run_deploy(store_call *call, transaction *within, motley_er
 
 static motley_status read_function(change *wish, motley_error *error) {
     json_t *body = wish->asked.body, *needs = NULL;
-    const job_kind *kind;
     MOTLEY_TRY(check_plain_name("a function's name", name_in(wish->asked.request),
                                 FUNCTION_NAME_SIZE - 1, error));
     MOTLEY_TRY(fields_check(body, "model inputs parameters priority requirements", error));
@@ -101,8 +100,10 @@ static motley_status read_function(change *wish, motley_error *error) {
     if (json_object_get(wish->spec.inputs, "argument") ||
         json_object_get(wish->spec.parameters, "argument"))
         return MOTLEY_FAIL(error, MOTLEY_INVALID, "each call brings its own \"argument\"");
-    return scheduler_check(wish->asked.daemon, &wish->spec, caller_of(wish->asked.request)->owner,
-                           &kind, error);
+    MOTLEY_TRY(scheduler_check(wish->asked.daemon, &wish->spec,
+                               caller_of(wish->asked.request)->owner, &(const char *){NULL},
+                               error));
+    return capacity_check(&wish->asked.daemon->node->here.has, &wish->spec, error);
 }
 
 static void deploy(http_request *request, void *context) {
@@ -166,6 +167,11 @@ static motley_status start(motleyd *daemon, motley_error *error) {
     return http_server_add_routes(daemon->http, routes, COUNT_OF(routes), part, error);
 }
 
+static void hear(motleyd *daemon, uint32_t notices) {
+    if (notices & NOTICE_FUNCTIONS)
+        cache_unload_all(daemon->functions);
+}
+
 static bool is_idle(motleyd *daemon) {
     return !daemon->functions->running && !daemon->functions->loading_count;
 }
@@ -193,5 +199,9 @@ static void metrics(motleyd *daemon, struct evbuffer *text) {
                   (double)daemon->functions->failures);
 }
 
-const motleyd_part functions_part = {
-    .start = start, .is_idle = is_idle, .stop = stop, .destroy = destroy, .metrics = metrics};
+const motleyd_part functions_part = {.start = start,
+                                     .hear = hear,
+                                     .is_idle = is_idle,
+                                     .stop = stop,
+                                     .destroy = destroy,
+                                     .metrics = metrics};

@@ -3,7 +3,7 @@
 #ifndef DAEMON_FUNCTIONS_INTERNAL_H
 #define DAEMON_FUNCTIONS_INTERNAL_H
 
-#include "daemon/jobs/attempt.h"
+#include "daemon/node/attempt.h"
 #include "functions.h"
 
 enum { FUNCTION_NAME_SIZE = 65, FUNCTION_BUCKETS = 256 };
@@ -43,6 +43,7 @@ called_function *cache_add(struct functions *part, int64_t owner, const char *na
 void cache_drop(struct functions *part, int64_t owner, const char *name, bool forgets);
 void cache_sweep(evutil_socket_t none, short what, void *context);
 void cache_log(called_function *called, int64_t call, const log_line *lines);
+void cache_unload_all(struct functions *part); /* when another coordinator may have deployed one */
 void cache_free(struct functions *part);
 void pattern_release(pattern *used);
 

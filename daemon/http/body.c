@@ -191,7 +191,10 @@ void body_finish(http_request *request) {
     }
     body->bytes[body->size] = '\0';
     request->is_handled = true;
-    request->route->handle(request, request->context);
+    const http_options *options = &request->server->options;
+    if (!(request->route->flags & HTTP_MAY_DIVERT) ||
+        !options->divert(request, request->route, options->context))
+        request->route->handle(request, request->context);
 }
 
 void body_free(http_request *request) {

@@ -22,7 +22,9 @@ enum {
     /* The body may be as large as `max_tensor_body`, and not only `max_body`. */
     HTTP_TENSOR_BODY = 1 << 1,
     /* An error is an object with a "message", as OpenAI's clients expect, and not a text. */
-    HTTP_NESTS_ERRORS = 1 << 2
+    HTTP_NESTS_ERRORS = 1 << 2,
+    /* `divert` is offered the request, once its body is in. */
+    HTTP_MAY_DIVERT = 1 << 3
 };
 
 typedef struct http_route {
@@ -56,6 +58,8 @@ typedef struct http_options {
     /* Called when the headers of a request with a route are in, before any of its body is read.
      * To turn it away, answer it and return false. */
     bool (*admit)(http_request *request, const http_route *route, void *context);
+    /* Returns true if it answers the request in the handler's place. */
+    bool (*divert)(http_request *request, const http_route *route, void *context);
     /* Called for each answer, for logs and metrics. `route` is NULL if none matched. */
     void (*answered)(const http_request *request, const http_route *route, int status,
                      uint64_t elapsed_ns, void *context);
@@ -99,6 +103,9 @@ const char *http_path(const http_request *request);
 /* These are valid UTF-8 with no NUL, percent-decoded; NULL when absent. */
 const char *http_parameter(const http_request *request, const char *name); /* of the pattern */
 const char *http_query(const http_request *request, const char *name);
+
+/* The query's fields in turn, with the value as the result; NULL past the last. */
+const char *http_query_at(const http_request *request, uint32_t index, const char **out_name);
 
 /* By a name in any case; NULL when absent. */
 const char *http_header(const http_request *request, const char *name);

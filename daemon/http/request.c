@@ -240,6 +240,11 @@ const char *http_query(const http_request *request, const char *name) {
     return NULL;
 }
 
+const char *http_query_at(const http_request *request, uint32_t index, const char **out_name) {
+    *out_name = index < request->query_count ? request->query[index][0] : NULL;
+    return *out_name ? request->query[index][1] : NULL;
+}
+
 void *http_note(const http_request *request) {
     return (void *)request->note;
 }

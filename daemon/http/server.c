@@ -34,8 +34,10 @@ motley_status http_server_create(struct event_base *base, const http_options *op
         return OUT_OF_MEMORY(error);
     server->base = base;
     server->listener = -1;
-    server->options = (http_options){
-        .admit = options->admit, .answered = options->answered, .context = options->context};
+    server->options = (http_options){.admit = options->admit,
+                                     .divert = options->divert,
+                                     .answered = options->answered,
+                                     .context = options->context};
     server->json = evbuffer_new();
     motley_status status = server->json ? configure(server, options, error) : OUT_OF_MEMORY(error);
     if (status == MOTLEY_OK)

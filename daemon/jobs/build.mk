@@ -1,20 +1,24 @@
 noinst_LTLIBRARIES += daemon/jobs/libjobs.la
 daemon_jobs_libjobs_la_SOURCES = \
-	daemon/jobs/attempt.c daemon/jobs/attempt.h \
-	daemon/jobs/files.c \
-	daemon/jobs/folders.c \
+	daemon/jobs/batches.c \
+	daemon/jobs/delivery.c \
+	daemon/jobs/durations.c daemon/jobs/durations.h \
 	daemon/jobs/internal.h \
-	daemon/jobs/kinds.c daemon/jobs/kinds.h \
-	daemon/jobs/machine.c daemon/jobs/machine.h \
-	daemon/jobs/metering.c \
 	daemon/jobs/nodes.c \
+	daemon/jobs/orders.c \
+	daemon/jobs/own_node.c \
+	daemon/jobs/placement.c daemon/jobs/placement.h \
 	daemon/jobs/planner.c daemon/jobs/planner.h \
+	daemon/jobs/preemption.c daemon/jobs/preemption.h \
 	daemon/jobs/purchase.c daemon/jobs/purchase.h \
 	daemon/jobs/routes.c \
-	daemon/jobs/running.c \
 	daemon/jobs/scheduler.c daemon/jobs/scheduler.h \
-	daemon/jobs/shift.c daemon/jobs/shift.h \
 	daemon/jobs/spec.c daemon/jobs/spec.h \
-	daemon/jobs/watchers.c
+	daemon/jobs/step.c \
+	daemon/jobs/stragglers.c \
+	daemon/jobs/submitting.c \
+	daemon/jobs/visits.c \
+	daemon/jobs/watchers.c \
+	daemon/jobs/workers.c
 daemon_jobs_libjobs_la_CPPFLAGS = $(DAEMON_CPPFLAGS)
 DAEMON_PARTS += daemon/jobs/libjobs.la

@@ -1,20 +1,22 @@
-#include "planner.h"
-
+#include "daemon/node/shift.h"
 #include "daemon/store/owners.h"
+#include "preemption.h"
+#include "purchase.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
-    QUICK_US = 2000,     /* jobs that take less share a shift, */
-    SHIFT_US = 10000,    /* of about this length */
-    UNKNOWN_US = 1000000 /* what a job counts for until it has run longer, or ended */
+    QUICK_US = 2000,      /* jobs that take less share a shift, */
+    SHIFT_US = 10000,     /* of about this length */
+    UNKNOWN_US = 1000000, /* what a job counts for until it has run longer, or ended */
+    NODE_DELAY_US = 5000000,
+    DECISIONS_A_ROUND = 2000 /* every write waits for the round */
 };
 
 typedef struct head {
     stored_job job; /* its id is 0 once the line is empty or held up */
     owner_caps caps;
-    double use; /* its owner's, in seconds of the whole node */
+    double use; /* its owner's, in seconds of a whole node */
 } head;
 
 typedef struct round_state {
@@ -22,21 +24,18 @@ typedef struct round_state {
     transaction *within;
     head *heads;
     size_t head_count;
-    machine_load load;  /* the tenants, and `taken` */
-    machine_load taken; /* the new shifts, and what is kept for jobs that wait */
 } round_state;
 
-static int64_t least(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
+/* The order of the lines */
 
 static double use_of(const round_state *round, int64_t owner) {
-    const planning *plan = round->plan;
-    double use = store_recent_use(round->within, owner, &plan->rules);
-    for (const tenant *each = plan->tenants; each < plan->tenants + plan->tenant_count; each++)
-        if (each->owner == owner)
-            use += each->node_share *
-                   (double)(transaction_now(round->within) - each->leased_us + UNKNOWN_US) / 1e6;
+    double use = store_recent_use(round->within, owner, &round->plan->rules);
+    FOR_EACH_NODE (node, round->within)
+        for (const lease *held = node->leases; held; held = lease_next_shift(held))
+            if (held->owner == owner)
+                use += capacity_share(&node->traits.has, &held->held) *
+                       (double)(transaction_now(round->within) - held->leased_us + UNKNOWN_US) /
+                       1e6;
     return use;
 }
 
@@ -57,9 +56,12 @@ static void find_heads(round_state *round) {
         owner_record owner;
         (void)store_get_owner(round->within, job.owner, &owner);
         head *added = &round->heads[round->head_count++];
-        *added = (head){job, owner.caps, use_of(round, job.owner)};
+        *added = (head){job, owner.caps, 0};
         after = added->job.line;
     }
+    for (head *each = round->heads;
+         round->head_count > 1 && each < round->heads + round->head_count; each++)
+        each->use = use_of(round, each->job.owner);
 }
 
 static bool goes_before(const head *a, const head *b) {
@@ -77,10 +79,7 @@ static head *next_head(const round_state *round) {
     return best;
 }
 
-static void take(round_state *round, const grant *held) {
-    load_add(&round->load, held);
-    load_add(&round->taken, held);
-}
+/* What becomes of a head */
 
 static void hold_up(round_state *round, head *first, const char *why) {
     held_line *held = &round->plan->held_lines[round->plan->held_count++];
@@ -90,217 +89,235 @@ static void hold_up(round_state *round, head *first, const char *why) {
     stored_job_free(&first->job);
 }
 
-/* Whether it fits once the tenants that are preempted have gone, and those below a priority. */
-static bool fits_among(const round_state *round, const job_spec *spec, int32_t least_priority,
-                       grant *out_grant) {
-    const planning *plan = round->plan;
-    machine_load load = round->taken;
-    for (const tenant *each = plan->tenants; each < plan->tenants + plan->tenant_count; each++)
-        if (!each->is_preempted && each->priority >= least_priority)
-            load_add(&load, &each->held);
-    char why[WHY_SIZE];
-    return machine_fit(&plan->here, &load, spec, spec->needs.min_gpus, out_grant, why) == FITS;
-}
-
-static bool will_fit(const round_state *round, const job_spec *spec, grant *out_grant) {
-    return fits_among(round, spec, MOTLEY_PRIORITY_BACKGROUND, out_grant);
-}
-
-/* Takes all background work away, and gives back, from the oldest, each that is not in the way. */
-static void preempt_for(round_state *round, const job_spec *spec, grant *out_grant) {
-    planning *plan = round->plan;
-    bool *is_new = calloc(plan->tenant_count + 1, sizeof *is_new);
-    if (!is_new)
-        return;
-    for (size_t i = 0; i < plan->tenant_count; i++) {
-        tenant *each = &plan->tenants[i];
-        is_new[i] = !each->is_preempted && each->priority == MOTLEY_PRIORITY_BACKGROUND;
-        each->is_preempted |= is_new[i];
-    }
-    for (size_t i = plan->tenant_count; i-- > 0;) {
-        if (!is_new[i])
-            continue;
-        plan->tenants[i].is_preempted = false;
-        plan->tenants[i].is_preempted = !will_fit(round, spec, out_grant);
-    }
-    free(is_new);
-    (void)will_fit(round, spec, out_grant);
-}
-
-/* Fails the head, or with `until_us` puts it off; the next of its line takes its place. */
-static void pass_over(round_state *round, head *first, const char *reason, int64_t until_us) {
+static void move_up(const round_state *round, head *first) {
     stored_job passed = first->job;
-    if (until_us)
-        store_delay_job(round->within, &passed, until_us, reason);
-    else
-        store_fail_job(round->within, &passed, reason, &round->plan->rules);
     (void)store_first_in_line(round->within, passed.line, &first->job);
     stored_job_free(&passed);
 }
 
-/* False if the head has failed or must wait. */
-static bool buy(round_state *round, head *first, const grant *held, purchase *out_bought) {
-    planning *plan = round->plan;
-    motley_error problem = MOTLEY_ERROR_INIT;
-    int64_t retry_us = 0;
-    motley_status status = purchase_make(&plan->market, round->within, &first->job, &plan->here,
-                                         held, out_bought, &retry_us, &problem);
-    if (status == MOTLEY_OK)
-        return true;
-    char reason[sizeof problem.message + 32];
-    (void)snprintf(reason, sizeof reason, "%s%s",
-                   status != MOTLEY_PENDING ? ""
-                   : retry_us               ? MARKET_DELAY
-                                            : "the market, which says: ",
-                   problem.message);
-    if (status != MOTLEY_PENDING || retry_us) {
-        pass_over(round, first, reason, retry_us);
-        return false;
-    }
-    const grant awaited = purchase_awaited(&plan->market, round->within, &plan->here, out_bought);
-    take(round, &awaited);
-    hold_up(round, first, reason);
-    return false;
+/* Fails the head, or with `until_us` puts it off; the next of its line takes its place. */
+static void pass_over(round_state *round, head *first, const char *reason, int64_t until_us) {
+    if (until_us)
+        store_delay_job(round->within, &first->job, until_us, reason);
+    else
+        store_fail_job(round->within, &first->job, reason, &round->plan->rules);
+    round->plan->due_us = sooner(round->plan->due_us, until_us);
+    move_up(round, first);
 }
 
+/* Buying */
+
+static void on_outbid(void *context, int64_t job) {
+    planning *plan = context;
+    for (lease *held = lease_of_job(plan->within, job, NULL); held; held = held->next_of_job)
+        if (held->job == job && held->purpose == LEASE_BOUGHT && !held->rank)
+            preemption_stop(plan, held);
+}
+
+static purchase purchase_at(round_state *round, const seat *place) {
+    planning *plan = round->plan;
+    return (purchase){.node = place->node,
+                      .held = place->held,
+                      .meters = place->node->id == plan->own_node ? plan->meters : NULL,
+                      .on_outbid = on_outbid,
+                      .context = plan,
+                      .refusal = MOTLEY_ERROR_INIT};
+}
+
+/* With `has_hope`, a node that is full now may yet make a better offer. */
+static void take_refusal(round_state *round, head *first, const purchase *refused, bool has_hope) {
+    const bool is_pending = refused->refusal.status == MOTLEY_PENDING;
+    const bool holds_up = has_hope || (is_pending && !refused->retry_us);
+    char reason[sizeof refused->refusal.message + 32];
+    (void)snprintf(reason, sizeof reason, "%s%s",
+                   holds_up     ? "the market, which says: "
+                   : is_pending ? MARKET_DELAY
+                                : "",
+                   refused->refusal.message);
+    if (!holds_up) {
+        pass_over(round, first, reason, refused->retry_us);
+        return;
+    }
+    const grant awaited = purchase_awaited(round->within, refused);
+    placement_take(round->plan, refused->node, &awaited);
+    round->plan->due_us = sooner(round->plan->due_us, refused->retry_us);
+    hold_up(round, first, reason);
+}
+
+/* Leasing */
+
 static bool can_follow(const stored_job *first, const stored_job *next) {
-    return next->signature == first->signature &&
+    return next->id && next->signature == first->signature && !json_is_object(next->claim) &&
+           next->spec.ranks == 1 &&
            json_equal(json_object_get(next->json, "requirements"),
                       json_object_get(first->json, "requirements"));
 }
 
-static void tell_unmet_preferences(const planning *plan, const shift *work, attempt *tried) {
-    const json_t *names = tried->stored.spec.needs.prefer;
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *name = json_string_value(json_array_get(names, i));
-        if (!machine_grants(&plan->here, &work->held, name))
-            attempt_log(tried, "it prefers \"%.100s\", but its devices are %s", name,
-                        work->devices);
+/* Where GPUs are counted against a cap, each job is leased by itself. So is each of a stranger's,
+ * who is paid by the time from the lease to the result. */
+static int64_t quick_us(const round_state *round, const head *first, const lease *terms) {
+    const int64_t us = durations_recall(round->plan->known, first->job.signature, terms->node->id);
+    return us < QUICK_US && first->job.spec.ranks == 1 && terms->purpose == LEASE_BOUGHT &&
+                   (terms->node->flags & NODE_IS_TRUSTED) &&
+                   (!terms->held.gpus || first->caps.max_gpus == NO_CAP)
+               ? us
+               : -1;
+}
+
+/* Leases the head, and after a quick one its like, on the same grant. */
+static void lease_shift(round_state *round, head *first, lease *ranks) {
+    const int64_t each_us = quick_us(round, first, ranks);
+    const seat place = {ranks->node, ranks->held};
+    stored_job last = stored_job_share(&first->job);
+    int64_t count = 0;
+    for (int64_t i = 0; i < last.spec.ranks; i++)
+        placement_take(round->plan, ranks[i].node, &ranks[i].held);
+    for (;;) {
+        store_lease_job(round->within, &first->job, ranks, (size_t)first->job.spec.ranks);
+        last.id = first->job.id;
+        move_up(round, first);
+        if (++count == MAX_SHIFT_LENGTH || each_us < 0 || count >= SHIFT_US / (each_us + 1) ||
+            !can_follow(&last, &first->job))
+            break;
+        /* They buy one after another, so all get one price, and the last keeps the capacity. */
+        funds_release(round->within, &last, 0);
+        purchase next = purchase_at(round, &place);
+        if (purchase_make(round->within, &first->job, &next) != MOTLEY_OK)
+            break;
     }
-}
-
-/* Leases the head, and leaves the next of its line there. */
-static void add_attempt(round_state *round, shift *work, head *first, const job_kind *kind,
-                        const purchase *bought) {
-    const planning *plan = round->plan;
-    /* A shift's later jobs hold no GPU of their own. */
-    store_lease_job(round->within, &first->job, &plan->node,
-                    work->count ? 0 : __builtin_popcountll(work->held.gpus));
-    attempt *tried = attempt_new(plan->daemon, round->within, &first->job, kind);
-    if (!tried)
-        return;
-    work->attempts[work->count++] = tried;
-    tried->bought = *bought;
-    if (!(tried->used = tally_new(plan->market.meters, &plan->here, &work->held)))
-        transaction_lacks_memory(round->within);
-    tried->rules = plan->rules;
-    tried->max_run_us = first->caps.max_run_us;
-    tried->max_log_bytes = plan->max_log_bytes;
-    tried->max_output_bytes = first->caps.max_stored_bytes == NO_CAP
-                                  ? plan->max_blob_size
-                                  : least(plan->max_blob_size, first->caps.max_stored_bytes);
-    tell_unmet_preferences(plan, work, tried);
-    (void)store_first_in_line(round->within, tried->stored.line, &first->job);
-}
-
-static bool buy_for_follower(round_state *round, shift *work, head *first, purchase *out_bought) {
-    attempt *last = work->attempts[work->count - 1];
-    if (!first->job.id || !can_follow(&work->attempts[0]->stored, &first->job))
-        return false;
-    purchase_pass_on(round->within, &last->stored, &last->bought);
-    return buy(round, first, &work->held, out_bought);
-}
-
-static void lease(round_state *round, head *first, const job_kind *kind, const grant *held) {
-    planning *plan = round->plan;
-    purchase bought;
-    if (!buy(round, first, held, &bought))
-        return;
-    shift *work =
-        shift_new(&plan->here, held, &first->job, plan->known, transaction_now(round->within));
-    if (!work) {
-        transaction_lacks_memory(round->within);
-        stored_job_free(&first->job);
-        return;
-    }
-    work->next = plan->leased;
-    plan->leased = work;
-    take(round, held);
-    /* Where GPUs are counted against a cap, each job is leased by itself. */
-    int64_t each_us = durations_recall(plan->known, first->job.signature);
-    bool is_quick =
-        each_us >= 0 && each_us < QUICK_US && (!held->gpus || first->caps.max_gpus == NO_CAP);
-    size_t length = is_quick ? (size_t)least(SHIFT_US / (each_us + 1), MAX_SHIFT_LENGTH) : 1;
-    do
-        add_attempt(round, work, first, kind, &bought);
-    while (work->count && work->count < length && buy_for_follower(round, work, first, &bought));
-    double expected_us = is_quick ? (double)work->count * (double)each_us : UNKNOWN_US;
+    const double seconds = each_us < 0 ? UNKNOWN_US / 1e6 : (double)(count * each_us) / 1e6;
     for (head *each = round->heads; each < round->heads + round->head_count; each++)
-        if (each->job.owner == work->owner)
-            each->use += work->node_share * expected_us / 1e6;
+        if (each->job.owner == last.owner)
+            each->use += capacity_share(&place.node->traits.has, &place.held) * seconds *
+                         (double)last.spec.ranks;
+    stored_job_free(&last);
 }
 
-/* The settings, the plugins or the caps may have changed since the job was taken. */
-static motley_status check_head(const planning *plan, const head *first, const job_kind **out_kind,
-                                motley_error *error) {
+/* The first rank buys for all, as they are all the house's. A check is the house's own affair. */
+static void place_job(round_state *round, head *first, survey *found) {
+    const stored_job *job = &first->job;
+    const bool is_check = stored_job_claimed(job);
+    lease ranks[MAX_RANKS];
+    purchase bought;
+    do {
+        const seat place = placement_choose(round->plan, job, found);
+        bought = purchase_at(round, &place);
+    } while (!is_check && purchase_make(round->within, job, &bought) != MOTLEY_OK &&
+             found->free_count >= (size_t)job->spec.ranks);
+    if (bought.refusal.status != MOTLEY_OK) {
+        take_refusal(round, first, &bought, found->full_count > 0);
+        return;
+    }
+    *ranks = (lease){.node = bought.node,
+                     .held = bought.held,
+                     .shift = job->id,
+                     .hourly = bought.hourly * job->spec.ranks,
+                     .purpose = is_check ? LEASE_CHECK : LEASE_BOUGHT};
+    for (int64_t i = 1; i < job->spec.ranks; i++) {
+        const seat place = placement_choose(round->plan, job, found);
+        ranks[i] = (lease){.node = place.node, .held = place.held, .shift = job->id};
+    }
+    lease_shift(round, first, ranks);
+}
+
+/* Waiting */
+
+static void preempt(round_state *round, head *first, seat *place) {
+    purchase kept = purchase_at(round, place); /* by the market, until the job is leased */
+    if (!stored_job_claimed(&first->job) && purchase_make(round->within, &first->job, &kept)) {
+        take_refusal(round, first, &kept, !roster_is_lone(round->within));
+        return;
+    }
+    funds_note_waiting(round->within, &first->job, true);
+    preemption_make_room(round->plan, &first->job.spec, place);
+    placement_take(round->plan, place->node, &place->held);
+    hold_up(round, first, "background work to stop");
+}
+
+/* What it waits for is kept from the jobs behind it, or a stream of smaller ones would pass it for
+ * ever. */
+static void wait_for_room(round_state *round, head *first, survey *found, int64_t most_gpus) {
     const job_spec *spec = &first->job.spec;
-    MOTLEY_TRY(kinds_get(plan->kinds, spec->kind, out_kind, error));
-    if (first->caps.max_gpus != NO_CAP && spec->needs.min_gpus > first->caps.max_gpus)
-        return MOTLEY_FAIL(error, MOTLEY_LIMIT,
-                           "it can never run: it needs more GPUs than its owner's max_gpus");
-    return machine_check(&plan->here, spec, error);
+    for (seat *place = found->full; place < found->full + found->full_count; place++)
+        if (preemption_would_help(round->plan, spec, place)) {
+            preempt(round, first, place);
+            return;
+        }
+    char why[WHY_SIZE];
+    const pool_node *node = found->full->node;
+    if (spec->ranks > 1)
+        (void)snprintf(why, sizeof why, "%d nodes at once, and %zu have room", (int)spec->ranks,
+                       found->free_count);
+    else
+        (void)capacity_fit(&node->traits.has, &node->load, spec, most_gpus, &(grant){0}, why);
+    for (size_t i = 0; i < (size_t)spec->ranks; i++) {
+        const seat *place =
+            i < found->free_count ? &found->free[i] : &found->full[i - found->free_count];
+        placement_take(round->plan, place->node, &place->held);
+    }
+    hold_up(round, first, why);
+}
+
+/* The settings or the plugins may have changed since the job was taken, and nodes come and go. It
+ * steps out of its line if those behind it have a node to run on. */
+static void wait_for_node(round_state *round, head *first, const survey *found) {
+    motley_error problem = MOTLEY_ERROR_INIT;
+    const motley_status status = store_check_nodes(round->within, &first->job.spec, &problem);
+    char reason[sizeof problem.message + sizeof NODE_DELAY];
+    (void)snprintf(reason, sizeof reason, NODE_DELAY "%s",
+                   status ? problem.message : "too few of those are online, or in its region");
+    if (status != MOTLEY_OK && roster_is_lone(round->within))
+        pass_over(round, first, problem.message, 0);
+    else if (found->has_online_node)
+        pass_over(round, first, reason, transaction_now(round->within) + NODE_DELAY_US);
+    else
+        hold_up(round, first, "a node that is online");
 }
 
 static void decide(round_state *round, head *first) {
-    planning *plan = round->plan;
     const job_spec *spec = &first->job.spec;
-    const job_kind *kind;
-    motley_error problem = MOTLEY_ERROR_INIT;
-    if (check_head(plan, first, &kind, &problem) != MOTLEY_OK) {
-        pass_over(round, first, problem.message, 0);
+    const int64_t cap = first->caps.max_gpus;
+    if (cap != NO_CAP && spec->needs.min_gpus * spec->ranks > cap) {
+        pass_over(round, first, "it can never run: it needs more GPUs than its owner's max_gpus",
+                  0);
         return;
     }
-    int64_t most_gpus =
-        first->caps.max_gpus == NO_CAP || !spec->needs.max_gpus
+    const int64_t most_gpus =
+        cap == NO_CAP || !spec->needs.max_gpus
             ? MAX_GPUS
-            : first->caps.max_gpus - store_gpus_in_use(round->within, first->job.owner);
+            : (cap - store_gpus_in_use(round->within, first->job.owner)) / spec->ranks;
     if (spec->needs.min_gpus > most_gpus) {
         hold_up(round, first, "its owner's other jobs, which hold all that max_gpus allows");
         return;
     }
-    grant held, freed;
-    char why[WHY_SIZE];
-    if (machine_fit(&plan->here, &round->load, spec, most_gpus, &held, why) == FITS) {
-        lease(round, first, kind, &held);
-    } else if (spec->priority > MOTLEY_PRIORITY_BACKGROUND &&
-               fits_among(round, spec, MOTLEY_PRIORITY_NORMAL, &freed)) {
-        purchase kept; /* by the market, until the job is leased */
-        if (!buy(round, first, &freed, &kept))
-            return;
-        funds_note_waiting(round->within, &first->job, true);
-        preempt_for(round, spec, &freed);
-        take(round, &freed);
-        hold_up(round, first, "background work to stop");
-    } else {
-        take(round, &held); /* or a stream of smaller jobs would pass it for ever */
-        hold_up(round, first, why);
-    }
+    survey found;
+    placement_survey(round->plan, &first->job, most_gpus, &found);
+    if (found.free_count >= (size_t)spec->ranks)
+        place_job(round, first, &found);
+    else if (found.free_count + found.full_count >= (size_t)spec->ranks)
+        wait_for_room(round, first, &found, most_gpus);
+    else
+        wait_for_node(round, first, &found);
 }
 
 static int by_line(const void *a, const void *b) {
     return strcmp(a, b);
 }
 
-void planner_lease(planning *plan, transaction *within) {
-    round_state round = {.plan = plan, .within = within};
-    for (size_t i = 0; i < plan->tenant_count; i++)
-        load_add(&round.load, &plan->tenants[i].held);
+void planner_lease(planning *plan) {
+    round_state round = {.plan = plan, .within = plan->within};
     find_heads(&round);
     plan->held_lines = calloc(round.head_count + 1, sizeof *plan->held_lines);
     if (!plan->held_lines)
-        transaction_lacks_memory(within);
-    for (head *first; plan->held_lines && (first = next_head(&round));)
+        transaction_lacks_memory(plan->within);
+    int decisions = 0;
+    for (head *first; !transaction_has_failed(plan->within) && (first = next_head(&round));) {
+        if (++decisions > DECISIONS_A_ROUND) {
+            plan->due_us = transaction_now(plan->within);
+            break;
+        }
         decide(&round, first);
+    }
     if (plan->held_lines)
         qsort(plan->held_lines, plan->held_count, sizeof *plan->held_lines, by_line);
     for (size_t i = 0; i < round.head_count; i++)

@@ -2,8 +2,6 @@
 
 #include "daemon/store/sellers.h"
 
-#include <stdlib.h>
-
 /* Each payment is a posting, so a long job pays less and less often. */
 enum { FIRST_METERING_US = 1000000, RAREST_METERING_US = 30000000, ASK_AGAIN_US = 5000000 };
 
@@ -11,14 +9,15 @@ static int64_t least(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
 
-static motley_market_command wants_of(const stored_job *job, const purchase *bought) {
+static motley_market_command wants_of(const stored_job *job, const pool_node *node,
+                                      const grant *held) {
     const job_needs *needs = &job->spec.needs;
     motley_market_command wants = MARKET_COMMAND(
-        BUY, .owner = (uint64_t)job->owner, .job = (uint64_t)job->id,
-        .node = (uint64_t)bought->node, .duration_ms = (needs->duration_us + 999) / 1000,
-        .price = needs->max_price, .reputation = needs->min_reputation,
+        BUY, .owner = (uint64_t)job->owner, .job = (uint64_t)job->id, .node = (uint64_t)node->id,
+        .duration_ms = (needs->duration_us + 999) / 1000, .price = needs->max_price,
+        .reputation = needs->min_reputation,
         .flags = job->spec.priority == MOTLEY_PRIORITY_BACKGROUND ? MOTLEY_MARKET_BACKGROUND : 0);
-    memcpy(wants.values, bought->capacity, sizeof bought->capacity);
+    capacity_of_grant(&node->traits.has, held, wants.values);
     if (needs->region)
         (void)market_set_region(&wants, needs->region, NULL);
     return wants;
@@ -35,23 +34,12 @@ static int64_t next_metering(const transaction *within, const motley_market_escr
 /* Buying */
 
 typedef struct sale {
-    buyer *with;
+    const purchase *wanted;
     transaction *within;
     uint64_t job;
     motley_market_offer offer;
     motley_market_escrow escrow;
 } sale;
-
-static void note_outbid(const sale *made, uint64_t job) {
-    buyer *with = made->with;
-    int64_t *grown = reallocarray(with->outbid, with->outbid_count + 1, sizeof *grown);
-    if (!grown) {
-        transaction_lacks_memory(made->within);
-        return;
-    }
-    with->outbid = grown;
-    grown[with->outbid_count++] = (int64_t)job;
-}
 
 static void hear_of_sale(void *context, const motley_market_event *event) {
     sale *made = context;
@@ -60,7 +48,7 @@ static void hear_of_sale(void *context, const motley_market_event *event) {
     else if (event->kind == MOTLEY_EVENT_ESCROW && event->escrow.job == made->job)
         made->escrow = event->escrow;
     else if (event->kind == MOTLEY_EVENT_ESCROW && event->escrow.state == MOTLEY_ESCROW_OUTBID)
-        note_outbid(made, event->escrow.job);
+        made->wanted->on_outbid(made->wanted->context, (int64_t)event->escrow.job);
 }
 
 /* For the hours of its best GPU, or else of its cores. The reserve is what they cost without an
@@ -109,73 +97,101 @@ static int64_t retry_time(const sale *made, const stored_job *job) {
     return may_start_sooner ? least(start_us, now_us + ASK_AGAIN_US) : start_us;
 }
 
-motley_status purchase_make(buyer *with, transaction *within, const stored_job *job,
-                            const machine *here, const grant *held, purchase *out_bought,
-                            int64_t *out_retry_us, motley_error *error) {
-    sale made = {.with = with, .within = within, .job = (uint64_t)job->id};
-    *out_bought = (purchase){.node = with->node};
-    meters_of_grant(with->meters, here, held, out_bought->capacity);
-    MOTLEY_TRY(funds_open(within, job, &made.escrow, error));
-    if (made.escrow.state == MOTLEY_ESCROW_RUNNING) { /* it bought, and waited for others to stop */
+bool purchase_quote(transaction *within, const stored_job *job, const pool_node *node,
+                    const grant *held, motley_market_offer *out_offer) {
+    motley_market_event told;
+    motley_market_command query = wants_of(job, node, held);
+    query.kind = MOTLEY_QUERY_QUOTE;
+    query.job = 0;
+    const motley_status status = books_call_for(within, &query, MOTLEY_EVENT_OFFER, &told, NULL);
+    *out_offer = told.offer;
+    return status == MOTLEY_UNSUPPORTED ||
+           (told.kind && told.offer.start_ms <= transaction_now(within) / 1000 + 1);
+}
+
+static motley_status buy(sale *made, const stored_job *job, motley_error *error) {
+    transaction *within = made->within;
+    const purchase *wanted = made->wanted;
+    MOTLEY_TRY(funds_open(within, job, &made->escrow, error));
+    if (made->escrow.state ==
+        MOTLEY_ESCROW_RUNNING) { /* it bought, and waited for others to stop */
         funds_note_waiting(within, job, false);
-        return MOTLEY_OK;
+        if (made->escrow.node == (uint64_t)wanted->node->id) {
+            (void)purchase_quote(within, job, wanted->node, &wanted->held, &made->offer);
+            return MOTLEY_OK;
+        }
+        funds_release(within, job, 0);
     }
-    motley_market_command wants = wants_of(job, out_bought);
+    motley_market_command wants = wants_of(job, wanted->node, &wanted->held);
     if (job->spec.needs.auction_us && !job->attempts)
-        MOTLEY_TRY(open_auction(&made, job, &wants, error));
+        MOTLEY_TRY(open_auction(made, job, &wants, error));
     wants.until_ms = store_latest_start_us(within, job) / 1000;
-    motley_status status = books_call(within, &wants, hear_of_sale, &made, error);
+    motley_status status = books_call(within, &wants, hear_of_sale, made, error);
     if ((status == MOTLEY_LIMIT && funds_sponsor(within, job)) ||
         (status == MOTLEY_PENDING && funds_release_waiting(within)))
-        status = books_call(within, &wants, hear_of_sale, &made, error);
-    if (status == MOTLEY_PENDING) {
-        motley_error_set(error, status, "%.*s", (int)sizeof made.offer.reason - 1,
+        status = books_call(within, &wants, hear_of_sale, made, error);
+    if (status == MOTLEY_OK && wanted->meters)
+        meters_set_prices(wanted->meters, made->offer.prices);
+    return status;
+}
+
+motley_status purchase_make(transaction *within, const stored_job *job, purchase *wanted) {
+    sale made = {.wanted = wanted, .within = within, .job = (uint64_t)job->id};
+    motley_error *refusal = &wanted->refusal;
+    refusal->status = buy(&made, job, refusal);
+    wanted->hourly = made.offer.hourly;
+    if (refusal->status == MOTLEY_PENDING) {
+        motley_error_set(refusal, MOTLEY_PENDING, "%.*s", (int)sizeof made.offer.reason - 1,
                          made.offer.reason);
-        seller_name_in(error->message, sizeof error->message, with->node, with->node_name);
-        *out_retry_us = retry_time(&made, job);
+        seller_name_in(refusal->message, sizeof refusal->message, wanted->node->id,
+                       wanted->node->name);
+        wanted->retry_us = retry_time(&made, job);
     }
-    MOTLEY_TRY(status);
-    meters_set_prices(with->meters, made.offer.prices);
-    out_bought->meter_at_us = next_metering(within, &made.escrow, 0);
-    return MOTLEY_OK;
+    return refusal->status;
 }
 
-grant purchase_awaited(const buyer *with, transaction *within, const machine *here,
-                       const purchase *wanted) {
+grant purchase_awaited(transaction *within, const purchase *refused) {
+    const node_capacity *has = &refused->node->traits.has;
     motley_market_listing listings[MOTLEY_RESOURCE_COUNT];
+    int64_t wanted[MOTLEY_RESOURCE_COUNT];
     bool is_short[MOTLEY_RESOURCE_COUNT];
-    store_get_listings(within, with->node, listings);
+    store_get_listings(within, refused->node->id, listings);
+    capacity_of_grant(has, &refused->held, wanted);
     for (uint32_t i = 0; i < MOTLEY_RESOURCE_COUNT; i++)
-        is_short[i] =
-            wanted->capacity[i] && wanted->capacity[i] > listings[i].capacity - listings[i].in_use;
-    return (grant){.cores = is_short[MOTLEY_RESOURCE_CORE] ? here->cores : 0,
-                   .memory = is_short[MOTLEY_RESOURCE_MEMORY] ? here->memory : 0};
-}
-
-void purchase_pass_on(transaction *within, const stored_job *job, purchase *bought) {
-    funds_release(within, job, 0);
-    bought->meter_at_us = 0;
+        is_short[i] = wanted[i] && wanted[i] > listings[i].capacity - listings[i].in_use;
+    return (grant){.cores = is_short[MOTLEY_RESOURCE_CORE] ? has->cores : 0,
+                   .memory = is_short[MOTLEY_RESOURCE_MEMORY] ? has->memory : 0};
 }
 
 /* Paying */
 
-payment purchase_meter(transaction *within, const stored_job *job, const use_list *used,
-                       int64_t elapsed_us, purchase *bought) {
+int64_t purchase_first_metering(transaction *within, lease *held) {
+    const stored_job *job = lease_job(within, held);
+    if (!job || held->rank || held->purpose != LEASE_BOUGHT)
+        return INT64_MAX;
+    const motley_market_escrow escrow = funds_find_escrow(within, job);
+    return escrow.state == MOTLEY_ESCROW_RUNNING ? next_metering(within, &escrow, 0) : 0;
+}
+
+int64_t purchase_meter(transaction *within, lease *held, const use_list *used, int64_t elapsed_us) {
+    const stored_job *job = lease_job(within, held);
     motley_market_event told;
-    const char *shortage = funds_meter(within, job, used, false, &told.escrow);
-    if (shortage)
-        return (payment){ATTEMPT_FAILED, shortage};
-    if (told.escrow.state == MOTLEY_ESCROW_OUTBID)
-        return (payment){ATTEMPT_INTERRUPTED, OUTBID_REASON};
+    if (!job)
+        return INT64_MAX;
+    const lease_stop stop = funds_meter(within, job, used, false, &told.escrow)
+                                ? (job->spec.budget ? STOP_BUDGET : STOP_FUNDS)
+                            : told.escrow.state == MOTLEY_ESCROW_OUTBID ? STOP_OUTBID
+                                                                        : STOP_NONE;
+    if (stop) {
+        store_stop_lease(within, held, stop);
+        return INT64_MAX;
+    }
     if ((told.escrow.exhausted && funds_sponsor(within, job)) ||
         told.escrow.state == MOTLEY_ESCROW_WAITING) {
-        motley_market_command wants = wants_of(job, bought);
+        motley_market_command wants = wants_of(job, held->node, &held->held);
         wants.duration_ms = 0;
-        if (books_call_for(within, &wants, MOTLEY_EVENT_ESCROW, &told, NULL) != MOTLEY_OK) {
-            bought->meter_at_us = elapsed_us + FIRST_METERING_US;
-            return (payment){0};
-        }
+        if (books_call_for(within, &wants, MOTLEY_EVENT_ESCROW, &told, NULL) != MOTLEY_OK)
+            return elapsed_us + FIRST_METERING_US;
     }
-    bought->meter_at_us = next_metering(within, &told.escrow, elapsed_us);
-    return (payment){0};
+    return next_metering(within, &told.escrow, elapsed_us);
 }

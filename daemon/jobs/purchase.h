@@ -1,49 +1,43 @@
-/* A job's dealings with the market: buying its capacity, and paying for it as it runs. */
+/* A job's dealings with the market: buying its capacity, and paying for it as it runs. All of this
+ * is for the store's thread. */
 #ifndef DAEMON_JOBS_PURCHASE_H
 #define DAEMON_JOBS_PURCHASE_H
 
 #include "daemon/market/meters.h"
 #include "daemon/store/funds.h"
 
-/* What the planner buys with, and what it learns besides. */
-typedef struct buyer {
-    const meters *meters;
-    int64_t node;
-    const char *node_name;
-    int64_t *outbid; /* the jobs that must stop; the caller frees it */
-    size_t outbid_count;
-} buyer;
-
 typedef struct purchase {
-    int64_t capacity[MOTLEY_RESOURCE_COUNT];
-    int64_t node;
-    int64_t meter_at_us; /* how far into the attempt it is next paid for */
+    /* Given: */
+    pool_node *node;
+    grant held;
+    const meters *meters; /* if that node is this one, whose policy then sees the prices */
+    void (*on_outbid)(void *context, int64_t job);
+    void *context;
+
+    /* Learned: */
+    int64_t hourly;
+    motley_error refusal;
+    int64_t retry_us;
 } purchase;
 
-/* On the store's thread. MOTLEY_PENDING if the job must wait, with the cause in `error`: until
- * `*out_retry_us`, or with 0 until something changes. After any other failure it can never run. */
-motley_status purchase_make(buyer *with, transaction *within, const stored_job *job,
-                            const machine *here, const grant *held, purchase *out_bought,
-                            int64_t *out_retry_us, motley_error *error);
+/* MOTLEY_PENDING if the job must wait: until `retry_us`, or with 0 until something changes. After
+ * any other failure it can never run there. */
+motley_status purchase_make(transaction *within, const stored_job *job, purchase *wanted);
+
+/* What the node would charge. False if the market would not sell that now. */
+bool purchase_quote(transaction *within, const stored_job *job, const pool_node *node,
+                    const grant *held, motley_market_offer *out_offer);
 
 /* For a job that waits for capacity: all of the node's cores or memory, if their listing is too
  * full for it. Later jobs must leave those, or smaller ones would pass it for ever. */
-grant purchase_awaited(const buyer *with, transaction *within, const machine *here,
-                       const purchase *wanted);
+grant purchase_awaited(transaction *within, const purchase *refused);
 
-/* Jobs that share a shift buy one after another, so all get one price, and the last keeps the
- * capacity. An earlier one that turns out slow buys again when it is first paid for. */
-void purchase_pass_on(transaction *within, const stored_job *job, purchase *bought);
+/* How far into an attempt on a coordinator's own node it is first paid for. A quick job that has
+ * passed its capacity on, and turns out slow, buys again then. */
+int64_t purchase_first_metering(transaction *within, lease *held);
 
-typedef struct payment {
-    attempt_outcome outcome;
-    const char *reason; /* NULL if the attempt may go on */
-} payment;
-
-/* On the store's thread: pays for all that a running attempt has used in `elapsed_us`. */
-payment purchase_meter(transaction *within, const stored_job *job, const use_list *used,
-                       int64_t elapsed_us, purchase *bought);
-
-#define OUTBID_REASON "it was outbid and preempted by more urgent work, and is queued again"
+/* Pays for all that such an attempt has used in `elapsed_us`, and returns when it does so next. It
+ * stops the lease if the job can pay no more. */
+int64_t purchase_meter(transaction *within, lease *held, const use_list *used, int64_t elapsed_us);
 
 #endif

@@ -1,5 +1,4 @@
 /* /v1/jobs. */
-#include "daemon/blobs/blobs.h"
 #include "daemon/fields.h"
 #include "daemon/store/owners.h"
 #include "internal.h"
@@ -7,82 +6,6 @@
 #include <stdlib.h>
 
 #define CANCEL_WAIT_US INT64_C(2000000)
-
-/* Submitting */
-
-typedef struct submission {
-    store_request asked;
-    job_spec spec;
-    new_job job;
-    job_rules rules;
-    motley_error obstacle;
-} submission;
-
-static motley_status run_submit(store_call *call, transaction *within, motley_error *error) {
-    submission *sent = (submission *)call;
-    int64_t id;
-    MOTLEY_TRY(store_add_job(within, &sent->job, &sent->rules, &id, error));
-    return store_get_job(within, 0, id, &sent->asked.reply, error);
-}
-
-static void finish_submit(store_call *call, const motley_error *error) {
-    store_request *asked = (store_request *)call;
-    asked->daemon->scheduler->submitted += !error;
-    scheduler_explain(asked->daemon->scheduler, asked->reply);
-    store_request_done(call, error);
-}
-
-/* All that may have changed since the same job was first sent. */
-static motley_status find_obstacle(submission *sent, motley_error *error) {
-    const motleyd *daemon = sent->asked.daemon;
-    const job_kind *kind;
-    MOTLEY_TRY(
-        scheduler_check(daemon, &sent->spec, caller_of(sent->asked.request)->owner, &kind, error));
-    sent->job.runner_version = kind->version;
-    if (sent->job.deadline_us && sent->job.deadline_us <= wall_us())
-        return MOTLEY_FAIL(error, MOTLEY_INVALID, "it can never run: its deadline, %s, has passed",
-                           text_of_time(sent->job.deadline_us).text);
-    if (daemon->is_draining)
-        return MOTLEY_FAIL(error, MOTLEY_CANCELLED, "the daemon is stopping, and takes no new job");
-    return blobs_check_disk(daemon, 0, error);
-}
-
-static motley_status read_submission(submission *sent, motley_error *error) {
-    const motleyd *daemon = sent->asked.daemon;
-    json_t *body = sent->asked.body;
-    sent->rules = daemon->scheduler->rules;
-    sent->spec.retries = setting_int(daemon->settings, "jobs.retries");
-    sent->job = (new_job){
-        .owner = caller_of(sent->asked.request)->owner_id, .spec = &sent->spec, .request = body};
-    const char *key = NULL;
-    MOTLEY_TRY(field_idempotency_key(sent->asked.request, body, &key, error));
-    MOTLEY_TRY(spec_read(body, &sent->spec, error));
-    MOTLEY_TRY(field_time(body, "deadline", wall_us(), &sent->job.deadline_us, error));
-    if (find_obstacle(sent, &sent->obstacle) == MOTLEY_OK)
-        return MOTLEY_OK;
-    sent->job.obstacle = &sent->obstacle;
-    return sent->spec.idempotency_key
-               ? MOTLEY_OK
-               : MOTLEY_FAIL(error, sent->obstacle.status, "%s", sent->obstacle.message);
-}
-
-static void submit_job(http_request *request, void *daemon) {
-    json_t *body = http_body_json(request);
-    submission *sent =
-        body ? store_request_new(daemon, request, body, sizeof *sent, run_submit) : NULL;
-    if (!sent)
-        return;
-    sent->asked.call.done = finish_submit;
-    sent->obstacle = (motley_error)MOTLEY_ERROR_INIT;
-    motley_error error = MOTLEY_ERROR_INIT;
-    if (read_submission(sent, &error) != MOTLEY_OK) {
-        store_request_done(&sent->asked.call, &error);
-        return;
-    }
-    /* Woken first, the scheduler's step is due before the store's, and so one flush serves both. */
-    scheduler_wake(daemon);
-    store_write(daemon, &sent->asked.call);
-}
 
 /* One job */
 
@@ -123,7 +46,6 @@ static void finish_cancel(store_call *call, const motley_error *error) {
         store_request_done(call, error);
         return;
     }
-    running_cancel(daemon->scheduler, wish->id);
     scheduler_wake(daemon);
     watchers_add(daemon, wish->asked.request, wish->id, CANCEL_WAIT_US);
     free(wish);
@@ -209,10 +131,12 @@ static void list_jobs(http_request *request, void *daemon) {
 }
 
 motley_status jobs_add_routes(motleyd *daemon, motley_error *error) {
-    static const http_route routes[] = {{"POST", "/v1/jobs", submit_job, ROLE_USER, 0},
-                                        {"GET", "/v1/jobs", list_jobs, ROLE_USER, 0},
-                                        {"GET", "/v1/jobs/{id}", show_job, ROLE_USER, 0},
-                                        {"DELETE", "/v1/jobs/{id}", cancel_job, ROLE_USER, 0},
-                                        {"GET", "/v1/jobs/{id}/logs", show_log, ROLE_USER, 0}};
+    static const http_route routes[] = {
+        {"POST", "/v1/jobs", route_submit, ROLE_USER, 0},
+        {"POST", "/v1/jobs/batch", route_submit_batch, ROLE_USER, 0},
+        {"GET", "/v1/jobs", list_jobs, ROLE_USER, 0},
+        {"GET", "/v1/jobs/{id}", show_job, ROLE_USER, 0},
+        {"DELETE", "/v1/jobs/{id}", cancel_job, ROLE_USER, 0},
+        {"GET", "/v1/jobs/{id}/logs", show_log, ROLE_USER, 0}};
     return http_server_add_routes(daemon->http, routes, COUNT_OF(routes), daemon, error);
 }

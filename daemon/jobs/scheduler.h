@@ -1,18 +1,25 @@
-/* Runs the store's jobs on this node, and answers for them over HTTP. */
+/* A coordinator's part in jobs: it takes them, leases them to the pool's nodes, this one among
+ * them, and answers for them over HTTP. */
 #ifndef DAEMON_JOBS_SCHEDULER_H
 #define DAEMON_JOBS_SCHEDULER_H
 
-#include "kinds.h"
+#include "daemon/node/node.h"
 
 /* Soon looks again at the jobs that wait. */
 void scheduler_wake(motleyd *daemon);
 
-/* Finds the job's kind, and refuses a job that could never run here. */
+/* Has this node's runner look at the job, and gives its version. */
 motley_status scheduler_check(const motleyd *daemon, const job_spec *spec, const char *owner,
-                              const job_kind **out_kind, motley_error *error);
+                              const char **out_version, motley_error *error);
 
-/* Any thread may call it. */
-const job_kind *scheduler_kinds(const motleyd *daemon);
+/* On the store's thread. It takes `job`, and finds its blobs and its owner's name. NULL, with the
+ * transaction failed, when memory is out. */
+attempt *attempt_from_store(motleyd *daemon, transaction *within, stored_job *job,
+                            const attempt_terms *terms);
+
+/* On the store's thread: the lease that a worker's request names in its query. */
+motley_status lease_of_request(transaction *within, const http_request *request, lease **out_lease,
+                               motley_error *error);
 
 extern const motleyd_part scheduler_part;
 

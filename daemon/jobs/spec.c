@@ -36,12 +36,10 @@ static motley_status check_cid(const json_t *value, const char *what, const char
                        name);
 }
 
-static motley_status check_named_cids(json_t *object, const char *what, motley_error *error) {
-    if (json_object_size(object) > MAX_JOB_INPUTS)
+motley_status check_named_cids(json_t *object, const char *what, size_t most, motley_error *error) {
+    if (json_object_size(object) > most)
         return MOTLEY_FAIL(error, MOTLEY_INVALID,
-                           "a job has at most %d inputs, and a model as many "
-                           "files",
-                           MAX_JOB_INPUTS);
+                           "a job has at most %zu inputs, and a model as many files", most);
     const char *name;
     json_t *value;
     json_object_foreach (object, name, value) {
@@ -114,7 +112,7 @@ static motley_status read_needs(const json_t *asked, job_needs *needs, motley_er
     MOTLEY_TRY(fields_check(
         asked,
         "cores memory gpus gpu_memory compute_capability share_gpus prefer max_latency "
-        "duration max_price min_reputation region auction",
+        "duration max_price min_reputation region auction formats node trusted",
         error));
     MOTLEY_TRY(field_int(asked, "cores", 1, INT32_MAX, &needs->cores, error));
     MOTLEY_TRY(field_size(asked, "memory", &needs->memory, error));
@@ -123,6 +121,9 @@ static motley_status read_needs(const json_t *asked, job_needs *needs, motley_er
     MOTLEY_TRY(field_bool(asked, "share_gpus", &needs->shares_gpus, error));
     MOTLEY_TRY(read_gpus(asked, needs, error));
     MOTLEY_TRY(read_preferred(asked, needs, error));
+    MOTLEY_TRY(field_texts(asked, "formats", &needs->formats, error));
+    MOTLEY_TRY(field_text(asked, "node", MAX_NAME, &needs->node, error));
+    MOTLEY_TRY(field_bool(asked, "trusted", &needs->is_trusted, error));
     MOTLEY_TRY(read_terms(asked, needs, error));
     return field_duration(asked, "max_latency", &needs->max_latency_us, error);
 }
@@ -135,12 +136,32 @@ static motley_status read_budget(const json_t *json, int64_t *out_budget, motley
                              "a \"budget\" of 0 buys nothing; leave it out to have none");
 }
 
+static motley_status read_distribution(const json_t *json, job_spec *spec, motley_error *error) {
+    json_t *asked = NULL;
+    MOTLEY_TRY(field_object(json, "distributed", &asked, error));
+    if (!asked)
+        return MOTLEY_OK;
+    spec->mesh = "auto";
+    MOTLEY_TRY(fields_check(asked, "nodes mesh", error));
+    MOTLEY_TRY(field_int(asked, "nodes", 2, MAX_RANKS, &spec->ranks, error));
+    MOTLEY_TRY(field_text(asked, "mesh", MAX_KIND, &spec->mesh, error));
+    return spec->ranks > 1
+               ? MOTLEY_OK
+               : MOTLEY_FAIL(error, MOTLEY_INVALID, "\"distributed\" needs \"nodes\", from 2 to %d",
+                             MAX_RANKS);
+}
+
+bool spec_is_choosy(const job_spec *spec) {
+    const job_needs *needs = &spec->needs;
+    return spec->ranks > 1 || needs->node || needs->is_trusted || json_array_size(needs->formats);
+}
+
 motley_status spec_read(const json_t *json, job_spec *spec, motley_error *error) {
-    *spec = (job_spec){.retries = spec->retries};
+    *spec = (job_spec){.retries = spec->retries, .ranks = 1};
     json_t *requirements = NULL;
     MOTLEY_TRY(fields_check(json,
                             "kind model inputs parameters name priority budget deadline "
-                            "idempotency_key retries cache requirements",
+                            "idempotency_key retries cache deterministic distributed requirements",
                             error));
     MOTLEY_TRY(field_text(json, "kind", MAX_KIND, &spec->kind, error));
     if (!spec->kind)
@@ -149,7 +170,7 @@ motley_status spec_read(const json_t *json, job_spec *spec, motley_error *error)
         MOTLEY_TRY(check_cid(json_object_get(json, "model"), "", "model", error));
     spec->model = json_string_value(json_object_get(json, "model"));
     MOTLEY_TRY(field_object(json, "inputs", &spec->inputs, error));
-    MOTLEY_TRY(check_named_cids(spec->inputs, "the input ", error));
+    MOTLEY_TRY(check_named_cids(spec->inputs, "the input ", MAX_JOB_INPUTS, error));
     MOTLEY_TRY(field_object(json, "parameters", &spec->parameters, error));
     MOTLEY_TRY(field_text(json, "name", MAX_NAME, &spec->name, error));
     MOTLEY_TRY(field_text(json, "idempotency_key", MAX_NAME, &spec->idempotency_key, error));
@@ -157,6 +178,8 @@ motley_status spec_read(const json_t *json, job_spec *spec, motley_error *error)
     MOTLEY_TRY(read_budget(json, &spec->budget, error));
     MOTLEY_TRY(field_int(json, "retries", 0, MAX_RETRIES, &spec->retries, error));
     MOTLEY_TRY(field_bool(json, "cache", &spec->may_use_cache, error));
+    MOTLEY_TRY(field_bool(json, "deterministic", &spec->is_deterministic, error));
+    MOTLEY_TRY(read_distribution(json, spec, error));
     MOTLEY_TRY(field_object(json, "requirements", &requirements, error));
     return read_needs(requirements, &spec->needs, error);
 }
@@ -176,48 +199,53 @@ static json_t *amount_if_any(int64_t amount) {
     return amount ? json_string(amount_print(amount).text) : NULL;
 }
 
-/* The terms for the market are there only if they were given. */
+/* The terms for the market and the pool are there only if they were given. */
 static json_t *describe_needs(const job_needs *needs) {
     return json_pack(
-        "{s:o,s:I,s:{s:I,s:I},s:I,s:f,s:b,s:o,s:o,s:o*,s:o*,s:o*,s:o*,s:s*}", "cores",
-        or_null(needs->cores, json_integer(needs->cores)), "memory", (json_int_t)needs->memory,
-        "gpus", "min", (json_int_t)needs->min_gpus, "max", (json_int_t)needs->max_gpus,
-        "gpu_memory", (json_int_t)needs->gpu_memory, "compute_capability",
-        needs->compute_capability, "share_gpus", needs->shares_gpus, "prefer",
+        "{s:o,s:I,s:{s:I,s:I},s:I,s:f,s:b,s:o,s:o,s:o*,s:o*,s:o*,s:o*,s:s*,s:O*,s:s*,s:o*}",
+        "cores", or_null(needs->cores, json_integer(needs->cores)), "memory",
+        (json_int_t)needs->memory, "gpus", "min", (json_int_t)needs->min_gpus, "max",
+        (json_int_t)needs->max_gpus, "gpu_memory", (json_int_t)needs->gpu_memory,
+        "compute_capability", needs->compute_capability, "share_gpus", needs->shares_gpus, "prefer",
         needs->prefer ? json_incref(needs->prefer) : json_array(), "max_latency",
         or_null(needs->max_latency_us, json_real((double)needs->max_latency_us / 1e6)), "duration",
         seconds_if_any(needs->duration_us), "auction", seconds_if_any(needs->auction_us),
         "max_price", amount_if_any(needs->max_price), "min_reputation",
-        amount_if_any(needs->min_reputation), "region", needs->region);
+        amount_if_any(needs->min_reputation), "region", needs->region, "formats", needs->formats,
+        "node", needs->node, "trusted", needs->is_trusted ? json_true() : NULL);
 }
 
 json_t *spec_describe(const job_spec *spec) {
-    return json_pack("{s:s,s:s,s:s?,s:o,s:o,s:s,s:s?,s:s?,s:I,s:b,s:o}", "kind", spec->kind, "name",
-                     spec->name ? spec->name : "", "model", spec->model, "inputs",
-                     spec->inputs ? json_incref(spec->inputs) : json_object(), "parameters",
-                     spec->parameters ? json_incref(spec->parameters) : json_object(), "priority",
-                     priority_name(spec->priority), "budget",
-                     spec->budget ? amount_print(spec->budget).text : NULL, "idempotency_key",
-                     spec->idempotency_key, "retries", (json_int_t)spec->retries, "cache",
-                     spec->may_use_cache, "requirements", describe_needs(&spec->needs));
+    return json_pack(
+        "{s:s,s:s,s:s?,s:o,s:o,s:s,s:s?,s:s?,s:I,s:b,s:o,s:o*,s:o*}", "kind", spec->kind, "name",
+        spec->name ? spec->name : "", "model", spec->model, "inputs",
+        spec->inputs ? json_incref(spec->inputs) : json_object(), "parameters",
+        spec->parameters ? json_incref(spec->parameters) : json_object(), "priority",
+        priority_name(spec->priority), "budget",
+        spec->budget ? amount_print(spec->budget).text : NULL, "idempotency_key",
+        spec->idempotency_key, "retries", (json_int_t)spec->retries, "cache", spec->may_use_cache,
+        "requirements", describe_needs(&spec->needs), "deterministic",
+        spec->is_deterministic ? json_true() : NULL, "distributed",
+        spec->mesh ? json_pack("{s:I,s:s}", "nodes", (json_int_t)spec->ranks, "mesh", spec->mesh)
+                   : NULL);
 }
 
-bool spec_visit_blobs(const job_spec *spec, const json_t *manifest,
-                      bool (*visit)(void *context, const char *what, const char *name,
-                                    const char *cid),
-                      void *context) {
-    if (spec->model && !visit(context, "the field", "model", spec->model))
-        return false;
-    json_t *const objects[] = {json_object_get(manifest, "files"), spec->inputs};
-    for (size_t i = 0; i < COUNT_OF(objects); i++) {
-        const char *name;
-        json_t *cid;
-        json_object_foreach (objects[i], name, cid) {
-            if (!visit(context, i ? "the input" : "the model's file", name, json_string_value(cid)))
-                return false;
-        }
+bool visit_named_blobs(json_t *cids, const char *what, blob_visitor *visit, void *context) {
+    const char *name;
+    json_t *cid;
+    json_object_foreach (cids, name, cid) {
+        if (!visit(context, what, name, json_string_value(cid)))
+            return false;
     }
     return true;
+}
+
+bool spec_visit_blobs(const job_spec *spec, const json_t *manifest, blob_visitor *visit,
+                      void *context) {
+    return (!spec->model || visit(context, "the field", "model", spec->model)) &&
+           visit_named_blobs(json_object_get(manifest, "files"), "the model's file", visit,
+                             context) &&
+           visit_named_blobs(spec->inputs, "the input", visit, context);
 }
 
 /* Manifests */
@@ -266,7 +294,7 @@ static motley_status complete_manifest(json_t *given, json_t **out_manifest, mot
     } else {
         files = given;
     }
-    MOTLEY_TRY(check_named_cids(files, "the file ", error));
+    MOTLEY_TRY(check_named_cids(files, "the file ", MAX_JOB_INPUTS, error));
     MOTLEY_TRY(find_main_file(files, &main_file, error));
     *out_manifest = json_pack("{s:s,s:O}", "model", main_file, "files", files);
     return *out_manifest ? MOTLEY_OK : OUT_OF_MEMORY(error);

@@ -4,7 +4,14 @@
 
 #include "daemon/daemon.h"
 
-enum { MAX_GPUS = 64, MAX_KIND = 64, MAX_JOB_INPUTS = 1024, MAX_FILE_NAME = 1024 };
+enum {
+    MAX_RANKS = 64,
+    MAX_GPUS = 64,
+    MAX_KIND = 64,
+    MAX_JOB_INPUTS = 1024,
+    MAX_OUTPUTS = 4096,
+    MAX_FILE_NAME = 1024
+};
 
 typedef struct job_needs {
     int64_t cores; /* 0: it holds one, and also uses those that are idle */
@@ -15,6 +22,9 @@ typedef struct job_needs {
     bool shares_gpus;
     json_t *prefer; /* a list of names, or NULL */
     int64_t max_latency_us;
+    const json_t *formats; /* the same */
+    const char *node;
+    bool is_trusted;
     /* For the market: */
     int64_t duration_us; /* expected */
     int64_t max_price;   /* for an hour of all that it holds */
@@ -30,7 +40,9 @@ typedef struct job_spec {
     int32_t priority;
     int64_t retries;
     int64_t budget; /* in billionths of a credit */
-    bool may_use_cache;
+    bool may_use_cache, is_deterministic;
+    int64_t ranks;    /* 1 unless it is distributed */
+    const char *mesh; /* likewise NULL */
     job_needs needs;
 } job_spec;
 
@@ -48,12 +60,17 @@ motley_status check_file_name(const json_t *files, const char *name, motley_erro
 motley_status manifest_read(const char *bytes, size_t size, json_t **out_manifest,
                             motley_error *error);
 
+/* Whether it asks for certain nodes, or for several. */
+bool spec_is_choosy(const job_spec *spec);
+
+typedef bool blob_visitor(void *context, const char *what, const char *name, const char *cid);
+
 /* Calls `visit` for the model, each file of `manifest`, which may be NULL, and each input, until it
- * returns false. */
-bool spec_visit_blobs(const job_spec *spec, const json_t *manifest,
-                      bool (*visit)(void *context, const char *what, const char *name,
-                                    const char *cid),
+ * returns false. The second does so for {NAME: CID}. */
+bool spec_visit_blobs(const job_spec *spec, const json_t *manifest, blob_visitor *visit,
                       void *context);
+bool visit_named_blobs(json_t *cids, const char *what, blob_visitor *visit, void *context);
+motley_status check_named_cids(json_t *object, const char *what, size_t most, motley_error *error);
 
 const char *priority_name(int32_t priority);
 motley_status field_priority(const json_t *object, const char *key, int32_t *out,

@@ -92,6 +92,12 @@ void watchers_tell(struct scheduler *jobs, int64_t id) {
             fall_due(waiting);
 }
 
+void watchers_look_again(struct scheduler *jobs) {
+    for (size_t i = 0; i < WATCHER_BUCKETS; i++)
+        for (watcher *waiting = jobs->watchers[i]; waiting; waiting = waiting->next)
+            start_reading(waiting);
+}
+
 void watchers_dismiss(struct scheduler *jobs) {
     for (size_t i = 0; i < WATCHER_BUCKETS; i++)
         for (watcher *waiting = jobs->watchers[i]; waiting; waiting = waiting->next)

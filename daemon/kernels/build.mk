@@ -1,5 +1,6 @@
 noinst_LTLIBRARIES += daemon/kernels/libkernels.la
 daemon_kernels_libkernels_la_SOURCES = \
+	daemon/kernels/courier.c \
 	daemon/kernels/internal.h \
 	daemon/kernels/kernels.c daemon/kernels/kernels.h \
 	daemon/kernels/station.c \

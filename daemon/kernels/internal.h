@@ -4,7 +4,7 @@
 #define DAEMON_KERNELS_INTERNAL_H
 
 #include "daemon/access/access.h"
-#include "daemon/chores.h"
+#include "daemon/client/client.h"
 #include "kernels.h"
 #include "stream.h"
 
@@ -16,6 +16,7 @@ typedef struct owner_kernels {
     struct owner_kernels *next;
     int64_t owner;
     motley_kernels *set;
+    char name[OWNER_SIZE];
 } owner_kernels;
 
 /* The loop's, as is a station but where noted. */
@@ -33,8 +34,10 @@ typedef struct station {
     owner_kernels *home;
     motley_address address;
     json_t *spec;
-    const char *to; /* an id, or NULL */
+    const char *to; /* an id, NODE/ID for one elsewhere, or NULL */
     bool is_listed, has_ended;
+    outgoing call;
+    size_t sending_count; /* of `outgoing`, in that call */
 
     /* Its turns' own. */
     stream *model; /* or NULL */
@@ -44,6 +47,8 @@ typedef struct station {
     pthread_mutex_t lock; /* for these: */
     json_t *kept;
     size_t kept_bytes;
+    json_t *outgoing; /* for the other node */
+    size_t outgoing_bytes;
     uint64_t unbilled_ns;
     bool is_noticed, is_full;
 
@@ -62,5 +67,18 @@ void station_unlist(station *self);
 /* Answers with what it has kept, as soon as there is any or the time has passed. */
 void station_read(station *self, http_request *request, int64_t wait_us);
 void station_dismiss_reader(station *self);
+
+/* Does what its turns have left for the loop. It may free it. */
+void station_attend(station *self);
+
+/* The messages that wait to go to the other node; and the end of the first of them. */
+json_t *station_copy_outgoing(station *self);
+void station_take_outgoing(station *self, size_t arrived, size_t failed, const char *problem);
+
+/* courier.c. The first does nothing while a batch is under way. */
+void courier_send(station *self);
+void courier_receive(struct kernels *part, const owner_kernels *home, http_request *request);
+
+extern const char *const receipt_names[];
 
 #endif

@@ -12,8 +12,8 @@ enum { MAX_NAME = 256 };
 
 static const char *const state_names[] = {"created",     "launched",   "active", "deactivated",
                                           "terminating", "terminated", NULL};
-static const char *const receipt_names[] = {"delivered",  "pending",   "not_found",
-                                            "queue_full", "timed_out", "too_many_hops"};
+const char *const receipt_names[] = {"delivered",  "pending",   "not_found",
+                                     "queue_full", "timed_out", "too_many_hops"};
 
 /* NULL when memory is out. */
 static owner_kernels *home_of(struct kernels *part, const http_request *request) {
@@ -24,7 +24,8 @@ static owner_kernels *home_of(struct kernels *part, const http_request *request)
         home = home->next;
     if (home || !(home = malloc(sizeof *home)))
         return home;
-    *home = (owner_kernels){part->owners, owner, NULL};
+    *home = (owner_kernels){part->owners, owner, NULL, ""};
+    memcpy(home->name, caller_of(request)->owner, sizeof home->name);
     const motley_kernels_options options = MOTLEY_INIT(
         motley_kernels_options,
         .flags = setting_int(settings, "kernels.messaging") ? 0 : MOTLEY_KERNELS_NO_MESSAGING,
@@ -132,7 +133,7 @@ static motley_status read_creation(creation *wish, const program_settings *setti
         return MOTLEY_FAIL(error, MOTLEY_INVALID,
                            "\"state\", \"constants\" and \"output\" need a \"model\"");
     MOTLEY_TRY(field_text(spec, "model", MAX_NAME, &text, error));
-    MOTLEY_TRY(field_text(spec, "to", MOTLEY_KERNEL_ID_SIZE - 1, &text, error));
+    MOTLEY_TRY(field_text(spec, "to", MAX_NAME + MOTLEY_KERNEL_ID_SIZE - 1, &text, error));
     if (wish->made->to && !setting_int(settings, "kernels.messaging"))
         return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED,
                            "\"to\" needs kernels.messaging, which is switched off");
@@ -363,6 +364,12 @@ static void send_message(http_request *request, void *context) {
     finish_sending(&wish->chore);
 }
 
+static void send_batch(http_request *request, void *context) {
+    struct kernels *part = context;
+    if (billing_admits(part->daemon, request, caller_of(request)->owner_id))
+        courier_receive(part, home_of(part, request), request);
+}
+
 static void fetch_messages(http_request *request, void *context) {
     station *found = station_in(context, request);
     motley_error error = MOTLEY_ERROR_INIT;
@@ -377,13 +384,16 @@ static void fetch_messages(http_request *request, void *context) {
 
 static motley_status start(motleyd *daemon, motley_error *error) {
     static const http_route routes[] = {
-        {"POST", "/v1/kernels", create_kernel, ROLE_USER, 0},
-        {"GET", "/v1/kernels", list_kernels, ROLE_USER, 0},
-        {"GET", "/v1/kernels/{id}", show_kernel, ROLE_USER, 0},
-        {"PATCH", "/v1/kernels/{id}", change_kernel, ROLE_USER, 0},
-        {"DELETE", "/v1/kernels/{id}", remove_kernel, ROLE_USER, 0},
-        {"POST", "/v1/kernels/{id}/messages", send_message, ROLE_CLIENT, HTTP_TENSOR_BODY},
-        {"POST", "/v1/kernels/{id}/fetch", fetch_messages, ROLE_CLIENT, 0}};
+        {"POST", "/v1/kernels", create_kernel, ROLE_USER, HTTP_MAY_DIVERT},
+        {"GET", "/v1/kernels", list_kernels, ROLE_USER, HTTP_MAY_DIVERT},
+        {"GET", "/v1/kernels/{id}", show_kernel, ROLE_USER, HTTP_MAY_DIVERT},
+        {"PATCH", "/v1/kernels/{id}", change_kernel, ROLE_USER, HTTP_MAY_DIVERT},
+        {"DELETE", "/v1/kernels/{id}", remove_kernel, ROLE_USER, HTTP_MAY_DIVERT},
+        {"POST", "/v1/kernels/{id}/messages", send_message, ROLE_CLIENT,
+         HTTP_TENSOR_BODY | HTTP_MAY_DIVERT},
+        {"POST", "/v1/kernels/{id}/batch", send_batch, ROLE_CLIENT | ACCESS_BY_WORKERS,
+         HTTP_TENSOR_BODY | HTTP_MAY_DIVERT},
+        {"POST", "/v1/kernels/{id}/fetch", fetch_messages, ROLE_CLIENT, HTTP_MAY_DIVERT}};
     struct kernels *part = daemon->kernels = malloc(sizeof *part);
     if (!part)
         return OUT_OF_MEMORY(error);

@@ -1,12 +1,13 @@
+#include "daemon/fields.h"
 #include "daemon/market/billing.h"
+#include "daemon/node/node.h"
 #include "internal.h"
 
 #include <inttypes.h>
-#include <sodium.h>
 #include <stdlib.h>
 
 /* Past either, it keeps no more until a client has fetched them, and its queue fills. */
-enum { MOST_KEPT = 256, MOST_KEPT_BYTES = 65536 };
+enum { MOST_KEPT = 256, MOST_KEPT_BYTES = 65536, MOST_OUTGOING_BYTES = 1 << 20 };
 
 #define STATION_OF(pointer, member) ((station *)((char *)(pointer)-offsetof(station, member)))
 
@@ -19,17 +20,31 @@ static void notify_loop(station *self) {
     self->is_noticed = true;
 }
 
-static json_t *encoded(const motley_message *message) {
-    const size_t size = sodium_base64_ENCODED_LEN(message->size, sodium_base64_VARIANT_ORIGINAL);
-    char *text = malloc(size);
-    json_t *value = text ? json_string(sodium_bin2base64(text, size, message->data, message->size,
-                                                         sodium_base64_VARIANT_ORIGINAL))
-                         : NULL;
-    free(text);
-    return value;
+/* With a `problem`, word of one that went no further. */
+static json_t *describe_message(const motley_message *message, const char *sender,
+                                const char *problem) {
+    return json_pack("{s:o,s:s?,s:I,s:o,s:I}", problem ? "error" : "data",
+                     problem ? text_json(problem) : base64_json(message->data, message->size),
+                     "from", sender, "tag", (json_int_t)message->tag, "stamp",
+                     json_sprintf("%" PRIu64, message->stamp), "hops", (json_int_t)message->hops);
 }
 
-/* Keeps a message, or with a `problem` word of one that went no further. False if it is full. */
+/* False if it is full. */
+static bool send_away(station *self, motley_message message) {
+    message.hops++;
+    (void)pthread_mutex_lock(&self->lock);
+    self->is_full =
+        json_array_size(self->outgoing) >= MOST_KEPT || json_array_size(self->kept) >= MOST_KEPT ||
+        self->outgoing_bytes >= MOST_OUTGOING_BYTES ||
+        json_array_append_new(self->outgoing, describe_message(&message, NULL, NULL)) != 0;
+    const bool is_taken = !self->is_full;
+    self->outgoing_bytes += is_taken ? message.size : 0;
+    notify_loop(self);
+    (void)pthread_mutex_unlock(&self->lock);
+    return is_taken;
+}
+
+/* The same, for a client to fetch. */
 static bool keep(station *self, const motley_turn *turn, const motley_message *message,
                  const char *problem) {
     motley_kernel_info sender = MOTLEY_INIT(motley_kernel_info, .state = 0);
@@ -39,11 +54,7 @@ static bool keep(station *self, const motley_turn *turn, const motley_message *m
     self->is_full =
         json_array_size(self->kept) >= MOST_KEPT || self->kept_bytes >= MOST_KEPT_BYTES ||
         json_array_append_new(
-            self->kept, json_pack("{s:o,s:s?,s:I,s:o,s:I}", problem ? "error" : "data",
-                                  problem ? text_json(problem) : encoded(message), "from",
-                                  has_sender ? sender.id : NULL, "tag", (json_int_t)message->tag,
-                                  "stamp", json_sprintf("%" PRIu64, message->stamp), "hops",
-                                  (json_int_t)message->hops)) != 0;
+            self->kept, describe_message(message, has_sender ? sender.id : NULL, problem)) != 0;
     const bool is_kept = !self->is_full;
     self->kept_bytes += is_kept && !problem ? message->size : 0;
     notify_loop(self);
@@ -55,6 +66,8 @@ static bool keep(station *self, const motley_turn *turn, const motley_message *m
 static bool pass_on(station *self, motley_turn *turn, const motley_message *message) {
     if (!self->to)
         return keep(self, turn, message, NULL);
+    if (strchr(self->to, '/'))
+        return send_away(self, *message);
     motley_receipt receipt = MOTLEY_INIT(motley_receipt, .outcome = MOTLEY_RECEIPT_NOT_FOUND);
     motley_error error = MOTLEY_ERROR_INIT;
     /* The id may have passed to a new kernel. */
@@ -177,19 +190,50 @@ static void on_notice(chore *notice) {
     (void)pthread_mutex_unlock(&self->lock);
     if (ns)
         billing_charge(self->part->daemon, self->home->owner, &(served){.ns = ns, .cores = 1});
-    if (has_messages(self))
-        station_dismiss_reader(self);
+    station_attend(self);
+}
+
+json_t *station_copy_outgoing(station *self) {
+    (void)pthread_mutex_lock(&self->lock);
+    json_t *copy = json_array_size(self->outgoing) ? json_copy(self->outgoing) : NULL;
+    (void)pthread_mutex_unlock(&self->lock);
+    return copy;
+}
+
+void station_take_outgoing(station *self, size_t arrived, size_t failed, const char *problem) {
+    (void)pthread_mutex_lock(&self->lock);
+    for (size_t i = 0; i < arrived + failed; i++) {
+        json_t *message = json_array_get(self->outgoing, 0);
+        const size_t size = json_string_length(json_object_get(message, "data")) / 4 * 3;
+        self->outgoing_bytes -= size < self->outgoing_bytes ? size : self->outgoing_bytes;
+        if (i >= arrived && json_object_set_new(message, "error", text_json(problem)) == 0 &&
+            json_object_del(message, "data") == 0)
+            (void)json_array_append(self->kept, message);
+        (void)json_array_remove(self->outgoing, 0);
+    }
+    const bool was_full = self->is_full;
+    (void)pthread_mutex_unlock(&self->lock);
+    if (was_full && !self->has_ended)
+        motley_kernel_wake(self->home->set, self->address);
 }
 
 static void free_if_done(station *self) {
-    if (self->is_listed || !self->has_ended)
+    if (self->is_listed || !self->has_ended || self->sending_count)
         return;
     stream_close(self->model);
     if (self->on_timeout)
         event_free(self->on_timeout);
     json_decref(self->kept);
+    json_decref(self->outgoing);
     json_decref(self->spec);
     free(self);
+}
+
+void station_attend(station *self) {
+    if (has_messages(self))
+        station_dismiss_reader(self);
+    courier_send(self);
+    free_if_done(self);
 }
 
 static void on_ending(chore *ending) {
@@ -219,8 +263,13 @@ station *station_new(struct kernels *part, owner_kernels *home, json_t *spec) {
                       .to = json_string_value(json_object_get(spec, "to")),
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .kept = json_array(),
+                      .outgoing = json_array(),
                       .on_timeout = event_new(part->daemon->base, -1, 0, on_timeout, self)};
-    if (self->kept && self->on_timeout)
+    const char *own = part->daemon->node->name, *slash = self->to ? strrchr(self->to, '/') : NULL;
+    if (slash && (size_t)(slash - self->to) == strlen(own) &&
+        strncmp(self->to, own, strlen(own)) == 0)
+        self->to = slash + 1;
+    if (self->kept && self->outgoing && self->on_timeout)
         return self;
     station_unlist(self);
     return NULL;

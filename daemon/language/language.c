@@ -1,9 +1,9 @@
 /* The part as a whole, and its routes. */
 #include "daemon/monitor/prometheus.h"
+#include "daemon/routing/routing.h"
 #include "daemon/store/records.h"
 #include "internal.h"
 
-#include <curl/curl.h>
 #include <dirent.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -68,12 +68,36 @@ static void route_models(http_request *request, void *context) {
     const int count =
         *repository_of(part) ? scandir(repository_of(part), &entries, NULL, alphasort) : 0;
     json_t *list = json_array();
+    json_t *others = json_object();
+    routing_add_models(part->daemon, true, others);
     for (int i = 0; i < count; i++) {
-        (void)json_array_append_new(list, describe_model(part, entries[i]->d_name));
+        if (json_array_append_new(list, describe_model(part, entries[i]->d_name)) == 0)
+            (void)json_object_del(others, entries[i]->d_name);
         free(entries[i]);
     }
     free(entries);
+    for (void *at = json_object_iter(others); at; at = json_object_iter_next(others, at))
+        (void)json_array_append_new(
+            list, json_pack("{s:s,s:s,s:i,s:s,s:b}", "id", json_object_iter_key(at), "object",
+                            "model", "created", 0, "owned_by", "motley", "loaded", false));
+    json_decref(others);
     http_reply_json(request, 200, json_pack("{s:s,s:o}", "object", "list", "data", list));
+}
+
+/* An outside endpoint is paid for in advance, which takes the store; so it is not offered. */
+void language_add_names(const motleyd *daemon, json_t *names) {
+    const char *repository = repository_of(daemon->language);
+    DIR *listing = *repository ? opendir(repository) : NULL;
+    char folder[PATH_MAX];
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (find_folder(repository, entry->d_name, folder) && !has_file(folder, ENDPOINT_FILE))
+            (void)json_object_set_new(names, entry->d_name, json_true());
+    if (listing)
+        (void)closedir(listing);
+}
+
+uint64_t language_open_requests(const motleyd *daemon) {
+    return (uint64_t)daemon->language->requests;
 }
 
 #define NO_MODEL "there is no language model \"%.300s\"; /v1/models lists them"
@@ -101,6 +125,10 @@ static int admit(completion *asked, char folder[PATH_MAX], motley_error *error) 
         return motley_error_set(error, MOTLEY_INVALID, "\"model\" is needed"), 400;
     if (!find_folder(repository_of(part), asked->name, folder))
         return motley_error_set(error, MOTLEY_INVALID, NO_MODEL, asked->name), 404;
+    if (!part->daemon->store && has_file(folder, ENDPOINT_FILE))
+        return motley_error_set(error, MOTLEY_INVALID,
+                                "only a coordinator calls an outside endpoint"),
+               400;
     if (part->daemon->is_draining)
         return motley_error_set(error, MOTLEY_BUSY, "the daemon is stopping"), 503;
     if (part->requests > setting_int(part->daemon->settings, "language.max_requests"))
@@ -145,15 +173,16 @@ static void route_chat(http_request *request, void *context) {
 
 static const http_route routes[] = {
     {"GET", "/v1/models", route_models, ACCESS_INFERENCE, HTTP_NESTS_ERRORS},
-    {"GET", "/v1/models/{model}", route_model, ACCESS_INFERENCE, HTTP_NESTS_ERRORS},
-    {"POST", "/v1/completions", route_completion, ACCESS_INFERENCE, HTTP_NESTS_ERRORS},
-    {"POST", "/v1/chat/completions", route_chat, ACCESS_INFERENCE, HTTP_NESTS_ERRORS}};
+    {"GET", "/v1/models/{model}", route_model, ACCESS_INFERENCE,
+     HTTP_NESTS_ERRORS | HTTP_MAY_DIVERT},
+    {"POST", "/v1/completions", route_completion, ACCESS_INFERENCE,
+     HTTP_NESTS_ERRORS | HTTP_MAY_DIVERT},
+    {"POST", "/v1/chat/completions", route_chat, ACCESS_INFERENCE,
+     HTTP_NESTS_ERRORS | HTTP_MAY_DIVERT}};
 
 /* The part */
 
 static motley_status start(motleyd *daemon, motley_error *error) {
-    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
-        return MOTLEY_FAIL(error, MOTLEY_FAILED, "libcurl does not start");
     struct language *part = daemon->language = calloc(1, sizeof *part);
     if (!part)
         return OUT_OF_MEMORY(error);
@@ -175,7 +204,6 @@ static void destroy(motleyd *daemon) {
         return;
     local_free_all(daemon->language);
     free(daemon->language);
-    curl_global_cleanup();
 }
 
 static void metrics(motleyd *daemon, struct evbuffer *text) {

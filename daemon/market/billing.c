@@ -1,5 +1,6 @@
 #include "daemon/jobs/scheduler.h"
-#include "daemon/log.h"
+#include "daemon/routing/routing.h"
+#include "daemon/store/owners.h"
 #include "internal.h"
 #include "lib/market/cloud.h"
 
@@ -7,6 +8,7 @@
 #include <stdlib.h>
 
 #define IDLE_COUNTING_US INT64_C(60000000)
+#define MOST_RISEN_UJ INT64_C(1000000000000000)
 #define EXPIRY_US INT64_C(3600000000)
 
 /* Serving */
@@ -62,7 +64,7 @@ void billing_charge(motleyd *daemon, int64_t owner, const served *use) {
     if (use->session)
         tally_add_run(state->meters, sum, use->session, use->share);
     state->has_worked = state->has_news = true;
-    if (state->has_stopped)
+    if (state->has_stopped && daemon->store)
         billing_flush(state);
 }
 
@@ -116,8 +118,8 @@ typedef struct settlement {
     store_call call;
     struct settlement *next;
     struct billing *state; /* `run` reads only what never changes */
-    bool offers_node, are_funds_required, is_last;
-    int64_t has[MOTLEY_RESOURCE_COUNT];
+    int64_t node;
+    bool are_funds_required, is_last;
     int64_t keep_us; /* 0 unless old records are to go */
     counter *counters;
     int64_t due_us;
@@ -125,16 +127,21 @@ typedef struct settlement {
     payer payers[]; /* by owner */
 } settlement;
 
-static void pay_for_serving(const settlement *due, transaction *within, int64_t owner) {
-    use_list used = {.node = due->state->node};
-    device_use *lines = tally_lines(due->state->meters, due->payers[owner].unpaid, &used.count);
-    if (!(used.lines = lines)) {
-        transaction_lacks_memory(within);
-        return;
-    }
+static void pay_for_lines(transaction *within, int64_t owner, const use_list *used) {
     const uint32_t flags = store_is_sponsored(within, owner) ? MOTLEY_MARKET_SPONSORED : 0;
     (void)store_pay_for(within, &MARKET_COMMAND(CHARGE, .owner = (uint64_t)owner, .flags = flags),
-                        0, &used, NULL);
+                        0, used, NULL);
+    if (!flags && owner != FIRST_OWNER_ID && !store_spendable(within, owner))
+        transaction_announce(within, NOTICE_FUNDS);
+}
+
+static void pay_for_serving(const settlement *due, transaction *within, int64_t owner) {
+    use_list used = {.node = due->node};
+    device_use *lines = tally_lines(due->state->meters, due->payers[owner].unpaid, &used.count);
+    if ((used.lines = lines))
+        pay_for_lines(within, owner, &used);
+    else
+        transaction_lacks_memory(within);
     free(lines);
 }
 
@@ -154,19 +161,15 @@ static motley_status run_settlement(store_call *call, transaction *within, motle
     store_visit_payers(within, note_funds, due);
     for (uint32_t i = 0; i < state->meters->count; i++)
         if (due->counters[i].risen_uj)
-            store_count_energy(within, state->node, meters_name(state->meters, i),
+            store_count_energy(within, due->node, meters_name(state->meters, i),
                                due->counters[i].risen_uj, due->counters[i].working_uj);
     if (due->keep_us)
         store_expire_records(within, due->keep_us);
     if (due->is_last)
         books_compact(within);
     due->due_us = books_tick(within);
-    if (!due->offers_node)
-        return MOTLEY_OK;
-    store_wake_buyers(within);
-    seller node;
-    store_get_seller(within, state->node, due->has, &node);
-    return store_offer_seller(within, &node, error);
+    (void)error;
+    return MOTLEY_OK;
 }
 
 static void settlement_free(settlement *due) {
@@ -184,13 +187,11 @@ static void finish_settlement(store_call *call, const motley_error *error) {
         state->undone = due;
         return;
     }
-    if (error)
-        log_event(LOG_ERROR, "the market does not take this node", "{s:o}", "error",
-                  text_json(error->message));
+    (void)error;
     for (size_t owner = 0; owner < due->payer_count; owner++)
         if (due->payers[owner].is_billed)
             billing_note_payer(state, (int64_t)owner, due->payers[owner].has_funds);
-    if (!state->has_stopped && (due->offers_node || due->due_us != state->due_us))
+    if (!state->has_stopped && due->due_us != state->due_us)
         scheduler_wake(state->daemon);
     state->due_us = due->due_us;
     settlement_free(due);
@@ -214,15 +215,12 @@ static settlement *take_gathered(struct billing *state) {
     return due;
 }
 
-/* One that was undone is tried again with the node as it is by now. */
 static void submit(struct billing *state, settlement *due) {
     due->call = (store_call){.run = run_settlement, .done = finish_settlement};
     due->state = state;
-    due->offers_node |= state->is_node_stale;
+    due->node = state->node;
     due->are_funds_required = state->are_funds_required;
     due->is_last = state->has_stopped;
-    memcpy(due->has, state->has, sizeof due->has);
-    state->is_node_stale = false;
     state->stored_us = wall_us();
     if (llabs(state->stored_us - state->expired_us) >= EXPIRY_US) {
         due->keep_us = setting_int(state->daemon->settings, "jobs.keep") / 1000 + 1;
@@ -252,8 +250,10 @@ static void on_second(evutil_socket_t none, short what, void *context) {
     struct billing *state = context;
     const int64_t now_us = wall_us();
     read_counters(state);
+    /* Its workers' use is paid for in the scheduler's steps, where this does not see it. */
     bool is_due =
-        state->has_news || state->undone || (state->due_us && state->due_us <= now_us) ||
+        state->has_news || (state->payer_count && routing_has_forwarded(state->daemon)) ||
+        state->undone || (state->due_us && state->due_us <= now_us) ||
         llabs(now_us - state->stored_us) >= (state->has_counter ? IDLE_COUNTING_US : EXPIRY_US);
     /* A refund, a sale or a renewal may have given funds to an owner who is refused. */
     for (size_t owner = 0; !is_due && owner < state->payer_count; owner++)
@@ -262,38 +262,78 @@ static void on_second(evutil_socket_t none, short what, void *context) {
         billing_flush(state);
 }
 
+/* Workers */
+
+static json_t *describe_gathered(const struct billing *state, const settlement *due) {
+    json_t *owners = json_array(), *counters = json_array();
+    for (size_t owner = 0, count; owner < due->payer_count; owner++) {
+        const tally *unpaid = due->payers[owner].unpaid;
+        device_use *lines = unpaid ? tally_lines(state->meters, unpaid, &count) : NULL;
+        if (lines)
+            (void)json_array_append_new(
+                owners, json_pack("[I,o]", (json_int_t)owner, uses_to_json(lines, count)));
+        free(lines);
+    }
+    for (uint32_t i = 0; i < state->meters->count; i++)
+        if (due->counters[i].risen_uj)
+            (void)json_array_append_new(counters,
+                                        json_pack("[s,I,I]", meters_name(state->meters, i),
+                                                  (json_int_t)due->counters[i].risen_uj,
+                                                  (json_int_t)due->counters[i].working_uj));
+    return json_pack("{s:o,s:o}", "owners", owners, "counters", counters);
+}
+
+json_t *billing_take_served(motleyd *daemon) {
+    struct billing *state = daemon->billing;
+    read_counters(state);
+    settlement *due = state->has_news ? take_gathered(state) : NULL;
+    if (!due)
+        return NULL;
+    json_t *described = describe_gathered(state, due);
+    state->has_news = false;
+    settlement_free(due);
+    return described;
+}
+
+void billing_pay_for_served(transaction *within, int64_t node, const json_t *given) {
+    const json_t *owners = json_object_get(given, "owners"),
+                 *counters = json_object_get(given, "counters");
+    for (size_t i = 0; i < json_array_size(owners); i++) {
+        const json_t *item = json_array_get(owners, i);
+        const int64_t owner = json_integer_value(json_array_get(item, 0));
+        use_list used = {.node = node};
+        device_use *lines = NULL;
+        if (store_get_owner(within, owner, &(owner_record){0}) &&
+            uses_from_json(json_array_get(item, 1), &lines, &used.count, NULL) == MOTLEY_OK) {
+            used.lines = lines;
+            pay_for_lines(within, owner, &used);
+        }
+        free(lines);
+    }
+    for (size_t i = 0; i < json_array_size(counters); i++) {
+        const char *device;
+        json_int_t risen_uj, working_uj;
+        if (json_unpack(json_array_get(counters, i), "[s,I,I]", &device, &risen_uj, &working_uj) ==
+                0 &&
+            strlen(device) < NODE_NAME_SIZE && working_uj >= 0 && working_uj <= risen_uj &&
+            risen_uj < MOST_RISEN_UJ)
+            store_count_energy(within, node, device, risen_uj, working_uj);
+    }
+}
+
 /* The node */
 
 typedef struct opening {
     store_call call;
     struct billing *state;
-    const char *name;
 } opening;
 
-static motley_status add_node(store_call *call, transaction *within, motley_error *error) {
-    (void)error;
-    const opening *asked = (opening *)call;
-    asked->state->node = store_add_seller(within, asked->name);
-    return MOTLEY_OK;
-}
-
-motley_status billing_name_node(motleyd *daemon, const char *name, motley_error *error) {
-    opening asked = {{.run = add_node, .error = MOTLEY_ERROR_INIT}, daemon->billing, name};
-    return store_write_now(daemon, &asked.call, error);
-}
-
-int64_t billing_node(const motleyd *daemon) {
-    return daemon->billing->node;
+void billing_set_node(motleyd *daemon, int64_t node) {
+    daemon->billing->node = node;
 }
 
 const meters *billing_meters(const motleyd *daemon) {
     return daemon->billing->meters;
-}
-
-void billing_offer_node(motleyd *daemon, const machine *here) {
-    meters_of_machine(daemon->billing->meters, here, daemon->billing->has);
-    daemon->billing->is_node_stale = true;
-    billing_flush(daemon->billing);
 }
 
 /* The part */
@@ -309,6 +349,7 @@ static motley_status open_books(store_call *call, transaction *within, motley_er
     if (books_call_for(within, &MARKET_QUERY(PRICES, .flags = 0), MOTLEY_EVENT_OFFER, &listed,
                        NULL) == MOTLEY_OK)
         meters_set_prices(state->meters, listed.offer.prices);
+    books_require_funds(within, setting_int(state->daemon->settings, "billing.require_funds"));
     store_visit_payers(within, note_first_funds, state);
     return MOTLEY_OK;
 }
@@ -335,15 +376,26 @@ static motley_status start(motleyd *daemon, motley_error *error) {
     if (!state->counters || !state->each_second)
         return OUT_OF_MEMORY(error);
     find_counters(state);
+    if (!daemon->store)
+        return MOTLEY_OK;
     timer_set(state->each_second, 1000000);
-    opening asked = {{.run = open_books, .error = MOTLEY_ERROR_INIT}, state, NULL};
+    opening asked = {{.run = open_books, .error = MOTLEY_ERROR_INIT}, state};
     MOTLEY_TRY(store_write_now(daemon, &asked.call, error));
     return market_add_routes(state, error);
 }
 
-/* The scheduler's own follows, and with it a settlement. */
+/* On a worker, the coordinator has looked at the owner's funds. */
 static void configure(motleyd *daemon) {
-    daemon->billing->are_funds_required = setting_int(daemon->settings, "billing.require_funds");
+    struct billing *state = daemon->billing;
+    state->are_funds_required =
+        daemon->store && setting_int(daemon->settings, "billing.require_funds");
+    if (state->node)
+        billing_flush(state);
+}
+
+static void hear(motleyd *daemon, uint32_t notices) {
+    if (notices & NOTICE_FUNDS && daemon->billing->node)
+        billing_flush(daemon->billing);
 }
 
 static void stop(motleyd *daemon) {
@@ -372,4 +424,4 @@ static void destroy(motleyd *daemon) {
 }
 
 const motleyd_part billing_part = {
-    .start = start, .configure = configure, .stop = stop, .destroy = destroy};
+    .start = start, .configure = configure, .hear = hear, .stop = stop, .destroy = destroy};

@@ -1,10 +1,10 @@
-/* The daemon's side of the market. It opens the books, keeps this node on offer, and charges for
+/* The daemon's side of the market. It opens the books, and charges for
  * serving: that use gathers in memory and is paid for once a second, so no request waits for the
  * store. All of this belongs to the loop's thread. */
 #ifndef DAEMON_MARKET_BILLING_H
 #define DAEMON_MARKET_BILLING_H
 
-#include "daemon/daemon.h"
+#include "daemon/store/store.h"
 
 /* Whether the owner may be served. If not, the second has answered the request with 402. */
 bool billing_has_funds(const motleyd *daemon, int64_t owner);
@@ -38,14 +38,15 @@ void billing_charge_outside(motleyd *daemon, int64_t owner, const outside_use *u
 typedef void funds_listener(void *context, int64_t funds, const motley_error *failure);
 void billing_ask_funds(motleyd *daemon, int64_t owner, funds_listener *tell, void *context);
 
-/* For the scheduler */
+/* A worker has no store, so it hands what it has served to a coordinator. The first gives NULL if
+ * there is nothing; the second is for the store's thread. */
+json_t *billing_take_served(motleyd *daemon);
+void billing_pay_for_served(transaction *within, int64_t node, const json_t *served);
 
-struct machine;
+/* For the node and the scheduler */
 
-/* The market's number for this node, which `billing_name_node` gives it while the parts start. */
-motley_status billing_name_node(motleyd *daemon, const char *name, motley_error *error);
-int64_t billing_node(const motleyd *daemon);
-void billing_offer_node(motleyd *daemon, const struct machine *here);
+/* The market's number for this node. */
+void billing_set_node(motleyd *daemon, int64_t node);
 
 /* Any thread may call it. */
 const struct meters *billing_meters(const motleyd *daemon);

@@ -26,13 +26,12 @@ struct billing {
     motleyd *daemon;
     meters *meters;
     int64_t node;
-    int64_t has[MOTLEY_RESOURCE_COUNT];
     payer *payers; /* by owner */
     size_t payer_count;
     counter *counters; /* by device */
     uint64_t read_ns;
     int64_t due_us, stored_us, expired_us;
-    bool are_funds_required, has_counter, has_worked, has_news, is_node_stale, has_stopped;
+    bool are_funds_required, has_counter, has_worked, has_news, has_stopped;
     struct settlement *undone; /* a list, to try again */
     struct event *each_second;
     struct route_binding *bindings;
@@ -48,7 +47,6 @@ typedef struct market_request {
     store_request asked; /* its `body` has the fields, from the query if there is no body */
     const struct market_route *route;
     int64_t node;
-    int64_t has[MOTLEY_RESOURCE_COUNT];
     char *cloud_file; /* NULL for the shipped one */
 
     /* For the route to set: */
@@ -91,9 +89,10 @@ motley_status read_resource(const market_request *call, uint32_t *out_resource,
 motley_status read_region(const market_request *call, char region[MOTLEY_MARKET_REGION_SIZE],
                           motley_error *error);
 
-/* `name` is NULL for this node. */
+/* Without a `name` it is this node; but if `provider` has others and not this, the first of those.
+ */
 motley_status find_seller(const market_request *call, transaction *within, const char *name,
-                          seller *out_seller, motley_error *error);
+                          int64_t provider, seller *out_seller, motley_error *error);
 
 /* "from" and "to", each a day or a time; all time by default. */
 motley_status read_span(const market_request *call, int64_t *out_from_us, int64_t *out_to_us,

@@ -76,35 +76,12 @@ const char *meters_name(const meters *all, uint32_t device) {
 
 /* Capacities */
 
-void meters_of_machine(const meters *all, const machine *here, int64_t out[MOTLEY_RESOURCE_COUNT]) {
-    const grant whole = {.cores = here->cores,
-                         .memory = here->memory,
-                         .gpus = here->gpu_count ? UINT64_MAX >> (64 - here->gpu_count) : 0};
-    meters_of_grant(all, here, &whole, out);
+void meters_classify(const meters *all, machine *here) {
+    for (int i = 0; i < here->has.gpu_count; i++)
+        here->has.cards[i].resource = all->resources[here->gpus[i]->hardware_index];
     for (uint32_t i = 0; i < all->count; i++)
-        if (all->resources[i] == MOTLEY_RESOURCE_ACCELERATOR &&
-            device_at(all, i)->hardware_index == i)
-            out[MOTLEY_RESOURCE_ACCELERATOR] += ONE;
-}
-
-/* A job that shares a card holds the part that its memory is. */
-static int64_t part_held(const motley_device_info *gpu, const grant *held) {
-    if (!held->shares_gpus)
-        return ONE;
-    return held->gpu_memory
-               ? (int64_t)((__int128)held->gpu_memory * ONE / gpu->profile->memory_bytes)
-               : 0;
-}
-
-void meters_of_grant(const meters *all, const machine *here, const grant *held,
-                     int64_t out[MOTLEY_RESOURCE_COUNT]) {
-    memset(out, 0, MOTLEY_RESOURCE_COUNT * sizeof *out);
-    out[MOTLEY_RESOURCE_CORE] = held->cores * ONE;
-    out[MOTLEY_RESOURCE_MEMORY] = held->memory; /* a byte is a billionth of a GB */
-    for (uint64_t left = held->gpus; left; left &= left - 1) {
-        const motley_device_info *gpu = here->gpus[__builtin_ctzll(left)];
-        out[all->resources[gpu->hardware_index]] += part_held(gpu, held);
-    }
+        here->has.accelerators += all->resources[i] == MOTLEY_RESOURCE_ACCELERATOR &&
+                                  device_at(all, i)->hardware_index == i;
 }
 
 void meters_set_prices(const meters *all, const int64_t prices[MOTLEY_RESOURCE_COUNT]) {
@@ -126,8 +103,9 @@ tally *tally_new(const meters *all, const machine *here, const grant *held) {
         return sum;
     sum->memory_bytes = held->memory;
     for (uint64_t left = held->gpus; left; left &= left - 1) {
-        const motley_device_info *gpu = here->gpus[__builtin_ctzll(left)];
-        sum->hardware[gpu->hardware_index].held = part_held(gpu, held);
+        const int gpu = __builtin_ctzll(left);
+        sum->hardware[here->gpus[gpu]->hardware_index].held =
+            capacity_of_card(&here->has.cards[gpu], held);
     }
     return sum;
 }

@@ -3,7 +3,7 @@
 #ifndef DAEMON_MARKET_METERS_H
 #define DAEMON_MARKET_METERS_H
 
-#include "daemon/jobs/machine.h"
+#include "daemon/node/machine.h"
 #include "daemon/store/usage.h"
 
 typedef struct meters {
@@ -21,10 +21,8 @@ motley_status meters_make(motley_runtime *runtime, const program_settings *setti
 /* Such as "cpu" or "cuda0": what receipts call a device's hardware. */
 const char *meters_name(const meters *all, uint32_t device);
 
-/* Capacities by resource: what a node has, and what a job holds of it. */
-void meters_of_machine(const meters *all, const machine *here, int64_t out[MOTLEY_RESOURCE_COUNT]);
-void meters_of_grant(const meters *all, const machine *here, const grant *held,
-                     int64_t out[MOTLEY_RESOURCE_COUNT]);
+/* Sets the tiers of its cards, and counts its accelerators. */
+void meters_classify(const meters *all, machine *here);
 
 /* Has the policy see these prices, by resource. */
 void meters_set_prices(const meters *all, const int64_t prices[MOTLEY_RESOURCE_COUNT]);

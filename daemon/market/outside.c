@@ -23,7 +23,7 @@ static motley_status pay(store_call *call, transaction *within, motley_error *er
                         &MARKET_COMMAND(CHARGE, .owner = (uint64_t)due->owner, .price = due->price,
                                         .flags = MOTLEY_MARKET_FIXED |
                                                  (due->is_sponsored ? MOTLEY_MARKET_SPONSORED : 0)),
-                        0, &(use_list){due->node, &due->line, 1}, NULL);
+                        0, &(use_list){due->node, &due->line, .count = 1}, NULL);
     due->has_funds = store_spendable(within, due->owner) > 0;
     return MOTLEY_OK;
 }

@@ -154,7 +154,6 @@ static motley_status prepare(market_request *call, struct billing *state, motley
     if (has_body(call->route))
         MOTLEY_TRY(field_idempotency_key(call->asked.request, call->asked.body, &key, error));
     call->node = state->node;
-    memcpy(call->has, state->has, sizeof call->has);
     const char *file = call->route->flags & ROUTE_READS_CLOUDS
                            ? setting_text(state->daemon->settings, "billing.cloud_prices", 0)
                            : "";

@@ -1,3 +1,4 @@
+#include "daemon/store/members.h"
 #include "daemon/store/owners.h"
 #include "internal.h"
 
@@ -40,12 +41,17 @@ motley_status read_region(const market_request *call, char region[MOTLEY_MARKET_
 }
 
 motley_status find_seller(const market_request *call, transaction *within, const char *name,
-                          seller *out_seller, motley_error *error) {
-    store_get_seller(within, call->node, call->has, out_seller);
-    if (!name || strcmp(name, out_seller->name) == 0)
-        return MOTLEY_OK;
-    return MOTLEY_FAIL(error, STORE_ABSENT, "there is no node \"%.100s\"; found: %.256s", name,
-                       out_seller->name);
+                          int64_t provider, seller *out_seller, motley_error *error) {
+    pool_node *found = roster_node(within, call->node);
+    if (name || !found)
+        MOTLEY_TRY(store_find_node(within, name ? name : "", &found, error));
+    FOR_EACH_NODE (node, within) {
+        if (name || (found->provider == provider && found->traits.has.cores))
+            break;
+        found = node->provider == provider && node->traits.has.cores ? node : found;
+    }
+    store_get_seller(within, found, out_seller);
+    return MOTLEY_OK;
 }
 
 static motley_status read_moment(const json_t *fields, const char *key, int64_t *out_us,

@@ -23,7 +23,7 @@ static motley_status begin(trade_call *made, market_request *call, transaction *
     const char *node = NULL;
     MOTLEY_TRY(read_owner(call, within, "owner", &owner, error));
     MOTLEY_TRY(field_text(fields, "node", sizeof made->node.name - 1, &node, error));
-    MOTLEY_TRY(find_seller(call, within, node, &made->node, error));
+    MOTLEY_TRY(find_seller(call, within, node, owner, &made->node, error));
     MOTLEY_TRY(field_time(fields, "until", transaction_now(within), &until_us, error));
     *command = (motley_market_command)MOTLEY_INIT(
         motley_market_command, .kind = kind, .owner = (uint64_t)owner,
@@ -103,6 +103,13 @@ static motley_status issue_for_account(trade_call *made, motley_error *error) {
                                      error)));
     if (kind == MOTLEY_MARKET_DEPOSIT || (kind == MOTLEY_MARKET_ALLOW && made->command.amount))
         store_bill_owner(made->within, owner);
+    FOR_EACH_NODE (node, made->within) { /* which may have been waiting for it to be listed */
+        if (kind != MOTLEY_MARKET_STAKE || node->provider != owner)
+            continue;
+        store_get_seller(made->within, node, &made->node);
+        (void)store_offer_seller(made->within, &made->node, &(motley_error)MOTLEY_ERROR_INIT);
+    }
+    transaction_announce(made->within, NOTICE_FUNDS);
     made->call->asked.reply = describe_account(made->within, owner);
     note_funds(made->call, made->within, owner);
     return MOTLEY_OK;
@@ -146,14 +153,16 @@ static motley_status report(market_request *call, transaction *within, motley_er
 
 static motley_status change_node(market_request *call, transaction *within, motley_error *error) {
     seller old, node;
-    MOTLEY_TRY(find_seller(call, within, http_parameter(call->asked.request, "name"), &old, error));
+    MOTLEY_TRY(
+        find_seller(call, within, http_parameter(call->asked.request, "name"), 0, &old, error));
     node = old;
     MOTLEY_TRY(read_owner(call, within, "provider", &node.provider, error));
     MOTLEY_TRY(read_region(call, node.region, error));
     MOTLEY_TRY(field_amount(call->asked.body, "egress", &node.has[MOTLEY_RESOURCE_EGRESS], error));
     MOTLEY_TRY(field_amount(call->asked.body, "tokens", &node.has[MOTLEY_RESOURCE_TOKENS], error));
     motley_status status = store_change_seller(within, &old, &node, error);
-    MOTLEY_TRY(status == MOTLEY_LIMIT ? STORE_CONFLICT : status);
+    if (status != STORE_UNFUNDED) /* then it is listed once its provider has staked */
+        MOTLEY_TRY(status == MOTLEY_LIMIT ? STORE_CONFLICT : status);
     store_bill_owner(within, node.provider); /* or it would earn what its own use is granted */
     note_funds(call, within, node.provider);
     store_wake_buyers(within);
@@ -181,7 +190,11 @@ static motley_status set_tariff(market_request *call, transaction *within, motle
                            "the house's tariffs are the setting plugins.spot.tariffs");
     if ((int64_t)made.command.owner != made.node.provider)
         return MOTLEY_FAIL(error, STORE_CONFLICT, "only the provider of a node has a tariff");
-    if (strcmp(made.command.region, made.node.region) != 0)
+    bool has_node_there = false;
+    FOR_EACH_NODE (node, within)
+        has_node_there |=
+            node->provider == made.node.provider && !strcmp(node->region, made.command.region);
+    if (!has_node_there)
         return MOTLEY_FAIL(error, STORE_CONFLICT, "the provider has no node in the region \"%s\"",
                            made.command.region);
     MOTLEY_TRY(then_wake(&made, issue(&made, 0, STORE_CONFLICT, error)));

@@ -45,15 +45,20 @@ static motley_status show_market(market_request *call, transaction *within, motl
     seller node;
     MOTLEY_TRY(books_call_for(within, &MARKET_QUERY(PRICES, .flags = 0), MOTLEY_EVENT_OFFER,
                               &listed, error));
-    MOTLEY_TRY(find_seller(call, within, NULL, &node, error));
+    json_t *nodes = transaction_need(within, json_array());
+    FOR_EACH_NODE (member, within) {
+        store_get_seller(within, member, &node);
+        if (member->traits.has.cores)
+            transaction_append(within, nodes, seller_json(within, &node));
+    }
     json_t *prices = transaction_need(within, json_array());
     for (uint32_t resource = 0; resource < MOTLEY_RESOURCE_COUNT; resource++)
         (void)json_array_append_new(prices, json_pack("{s:s,s:s,s:o}", "resource",
                                                       motley_resource_name(resource), "unit",
                                                       market_resource_unit(resource), "price",
                                                       amount_json(listed.offer.prices[resource])));
-    call->asked.reply = json_pack("{s:o,s:o,s:[o]}", "market", text_json(books_market_name(within)),
-                                  "prices", prices, "nodes", seller_json(within, &node));
+    call->asked.reply = json_pack("{s:o,s:o,s:o}", "market", text_json(books_market_name(within)),
+                                  "prices", prices, "nodes", nodes);
     return MOTLEY_OK;
 }
 
@@ -94,7 +99,7 @@ static motley_status list_books(market_request *call, transaction *within, motle
 static motley_status read_book(market_request *call, transaction *within,
                                motley_market_command *book, motley_error *error) {
     seller node;
-    MOTLEY_TRY(find_seller(call, within, NULL, &node, error));
+    MOTLEY_TRY(find_seller(call, within, NULL, MOTLEY_MARKET_HOUSE, &node, error));
     memcpy(book->region, node.region, sizeof book->region);
     MOTLEY_TRY(read_region(call, book->region, error));
     MOTLEY_TRY(read_resource(call, &book->resource, error));

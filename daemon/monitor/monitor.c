@@ -9,8 +9,9 @@ static void answer_metrics(http_request *request, void *context) {
         http_reply_json(request, 200, NULL);
         return;
     }
+    const motleyd *daemon = context;
     const motleyd_part *part;
-    for (size_t i = 0; (part = daemon_part(i)); i++)
+    for (size_t i = 0; (part = daemon->parts[i]); i++)
         if (part->metrics)
             part->metrics(context, text);
     http_reply(request, 200, "text/plain; version=0.0.4; charset=utf-8", text, true);
@@ -19,8 +20,9 @@ static void answer_metrics(http_request *request, void *context) {
 
 static void answer_statistics(http_request *request, void *context) {
     json_t *all = json_object();
+    const motleyd *daemon = context;
     const motleyd_part *part;
-    for (size_t i = 0; all && (part = daemon_part(i)); i++)
+    for (size_t i = 0; all && (part = daemon->parts[i]); i++)
         if (part->statistics)
             part->statistics(context, all);
     http_reply_json(request, 200, all);

@@ -108,7 +108,7 @@ static json_t *list_parameters(const char *pattern, json_t *query) {
 }
 
 static json_t *list_security(uint32_t access) {
-    const uint32_t least = access & ~(uint32_t)ACCESS_OPEN_ALONE;
+    const uint32_t least = access & ACCESS_ROLE;
     if (least == ROLE_NONE)
         return json_array();
     return json_pack("[{s:[s]},o*]", "token", role_names[least],

@@ -1,4 +1,5 @@
 /* The routes of the repository: its index, and loading and unloading at a client's word. */
+#include "daemon/routing/routing.h"
 #include "internal.h"
 
 #include "lib/files/files.h"
@@ -11,6 +12,21 @@
 #define FILE_PREFIX "file:"
 #define REFUSE(error, ...) MOTLEY_FAIL(error, MOTLEY_INVALID, __VA_ARGS__)
 
+/* Other nodes' models have no version here. */
+static json_t *list_with_pool(serving *part, bool only_ready) {
+    json_t *list = repository_list(part, only_ready, NULL), *others = json_object();
+    routing_add_models(part->daemon, false, others);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        (void)json_object_del(others,
+                              json_string_value(json_object_get(json_array_get(list, i), "name")));
+    for (void *at = json_object_iter(others); at; at = json_object_iter_next(others, at))
+        (void)json_array_append_new(list,
+                                    json_pack("{s:s,s:s,s:s,s:b}", "name", json_object_iter_key(at),
+                                              "state", "READY", "reason", "", "loaded", false));
+    json_decref(others);
+    return list;
+}
+
 void route_index(http_request *http, void *context) {
     json_t *body = http_body_json(http);
     if (!body)
@@ -19,7 +35,7 @@ void route_index(http_request *http, void *context) {
     if (ready && !json_is_boolean(ready))
         http_fail(http, 400, "\"ready\" must be true or false");
     else
-        http_reply_json(http, 200, repository_list(context, json_is_true(ready), NULL));
+        http_reply_json(http, 200, list_with_pool(context, json_is_true(ready)));
     json_decref(body);
 }
 

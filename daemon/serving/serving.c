@@ -137,10 +137,10 @@ static void route_config(http_request *http, void *context) {
     }
 
 static const http_route routes[] = {
-    MODEL_ROUTES("POST", "/infer", route_infer, HTTP_TENSOR_BODY),
-    MODEL_ROUTES("GET", "", route_metadata, 0),
-    MODEL_ROUTES("GET", "/ready", route_model_ready, 0),
-    MODEL_ROUTES("GET", "/config", route_config, 0),
+    MODEL_ROUTES("POST", "/infer", route_infer, HTTP_TENSOR_BODY | HTTP_MAY_DIVERT),
+    MODEL_ROUTES("GET", "", route_metadata, HTTP_MAY_DIVERT),
+    MODEL_ROUTES("GET", "/ready", route_model_ready, HTTP_MAY_DIVERT),
+    MODEL_ROUTES("GET", "/config", route_config, HTTP_MAY_DIVERT),
     MODEL_ROUTES("GET", "/stats", route_statistics, 0),
     {"GET", "/v2", route_server, ACCESS_INFERENCE, 0},
     {"GET", "/v2/health/live", route_live, ROLE_NONE, 0},
@@ -221,6 +221,17 @@ static void configure(motleyd *daemon) {
     engines_make_room(part);
     repository_reconsider(part);
     repository_scan(part);
+}
+
+void serving_add_names(const motleyd *daemon, json_t *names) {
+    repository_scan(daemon->serving);
+    for (const served_model *model = daemon->serving->models; model; model = model->next)
+        if (model->source && model->source->problem.status == MOTLEY_OK && !model->is_withdrawn)
+            (void)json_object_set_new(names, model->name, json_false());
+}
+
+uint64_t serving_open_requests(const motleyd *daemon) {
+    return daemon->serving->open_requests;
 }
 
 static bool is_idle(motleyd *daemon) {

@@ -6,7 +6,7 @@
 #include <search.h>
 #include <stdlib.h>
 
-enum { MAX_PROBLEMS = 100 };
+enum { MAX_PROBLEMS = 100, PAGE_ROWS = 10000 };
 
 typedef struct account {
     uint32_t kind;
@@ -99,7 +99,7 @@ void audit_begin(transaction *within, audit *check) {
         report(&doing, "open jobs have %s in escrow, but the accounts have %s",
                amount_print((int64_t)doing.job_escrow).text,
                amount_print(check->totals[MOTLEY_ACCOUNT_ESCROW]).text);
-    check->last_posting = sql_int(sql_query(within->db, "last_posting", SQL_NONE), "id");
+    check->last_posting = within->counts.posting;
 }
 
 /* An account that comes back to nothing is dropped, so memory does not grow with the ledger. */
@@ -129,10 +129,15 @@ static void compare(const void *node, VISIT visit, void *doing) {
 json_t *audit_finish(transaction *within, audit *check) {
     inspection doing = {.within = within, .check = check};
     json_int_t count = 0;
-    for (sql_rows *row = sql_query(within->db, "postings_up_to", SQL_INT(check->last_posting)); row;
-         row = sql_next(row), count++) {
-        enter(&doing, row, "from_kind", "from_id", -(__int128)sql_int(row, "amount"));
-        enter(&doing, row, "to_kind", "to_id", sql_int(row, "amount"));
+    /* A server sends all rows of a query at once. */
+    for (int64_t after = 0, last; after < check->last_posting; after = last) {
+        last = after + PAGE_ROWS < check->last_posting ? after + PAGE_ROWS : check->last_posting;
+        for (sql_rows *row =
+                 sql_query(within->db, "postings_between", SQL_INT(after), SQL_INT(last));
+             row; row = sql_next(row), count++) {
+            enter(&doing, row, "from_kind", "from_id", -(__int128)sql_int(row, "amount"));
+            enter(&doing, row, "to_kind", "to_id", sql_int(row, "amount"));
+        }
     }
     if (count != check->last_posting)
         report(&doing, "%lld postings are missing", (long long)(check->last_posting - count));

@@ -22,14 +22,19 @@ bool store_get_blob(transaction *within, int64_t owner, const char *cid, stored_
     return row != NULL;
 }
 
-bool holding_change(transaction *within, int64_t owner, const char *cid, int64_t keep_us,
+int64_t store_blob_size(transaction *within, int64_t owner, const char *cid) {
+    return sql_int(find_holding(within, owner, cid), "size");
+}
+
+void holding_change(transaction *within, int64_t owner, const char *cid, int64_t keep_us,
                     int more_jobs) {
-    return sql_run(within->db, "keep_holding", SQL_TEXT(cid), SQL_INT(owner),
-                   SQL_INT(within->now_us + keep_us), SQL_INT(more_jobs));
+    sql_run(within->db, "keep_holding", SQL_TEXT(cid), SQL_INT(owner),
+            SQL_INT(within->now_us + keep_us), SQL_INT(more_jobs));
 }
 
 bool store_keep_blob(transaction *within, int64_t owner, const char *cid, int64_t keep_us) {
-    return holding_change(within, owner, cid, keep_us, 0);
+    return sql_count(within->db, "keep_holding", SQL_TEXT(cid), SQL_INT(owner),
+                     SQL_INT(within->now_us + keep_us), SQL_INT(0));
 }
 
 motley_status store_check_room(transaction *within, int64_t owner, const stored_blob *const *blobs,
@@ -57,20 +62,20 @@ motley_status store_check_room(transaction *within, int64_t owner, const stored_
 
 void store_add_blob(transaction *within, int64_t owner, const stored_blob *blob, int64_t keep_us) {
     const char *cid = blob->cid.text;
-    (void)sql_run(within->db, "add_blob", SQL_TEXT(cid), SQL_INT(blob->size),
-                  SQL_BYTES(blob->content, blob->size));
+    sql_run(within->db, "add_blob", SQL_TEXT(cid), SQL_INT(blob->size),
+            SQL_BYTES(blob->content, blob->size));
     if (store_keep_blob(within, owner, cid, keep_us))
         return;
-    (void)sql_run(within->db, "add_holding", SQL_TEXT(cid), SQL_INT(owner), SQL_INT(blob->size),
-                  SQL_INT(within->now_us + keep_us));
-    (void)sql_run(within->db, "count_stored", SQL_INT(owner), SQL_INT(blob->size));
+    sql_run(within->db, "add_holding", SQL_TEXT(cid), SQL_INT(owner), SQL_INT(blob->size),
+            SQL_INT(within->now_us + keep_us));
+    sql_run(within->db, "count_stored", SQL_INT(owner), SQL_INT(blob->size));
 }
 
 static void end_holding(transaction *within, int64_t owner, const char *cid, int64_t size) {
-    (void)sql_run(within->db, "remove_holding", SQL_TEXT(cid), SQL_INT(owner));
-    (void)sql_run(within->db, "count_stored", SQL_INT(owner), SQL_INT(-size));
-    if (!find_holding(within, 0, cid) && !sql_run(within->db, "remove_small_blob", SQL_TEXT(cid)))
-        (void)sql_run(within->db, "mark_unheld", SQL_TEXT(cid), SQL_INT(within->now_us));
+    sql_run(within->db, "remove_holding", SQL_TEXT(cid), SQL_INT(owner));
+    sql_run(within->db, "count_stored", SQL_INT(owner), SQL_INT(-size));
+    if (!find_holding(within, 0, cid) && !sql_count(within->db, "remove_small_blob", SQL_TEXT(cid)))
+        sql_run(within->db, "mark_unheld", SQL_TEXT(cid), SQL_INT(within->now_us));
 }
 
 motley_status store_drop_blob(transaction *within, int64_t owner, const char *cid,
@@ -122,4 +127,16 @@ bool store_take_unheld_blob(transaction *within, content_id *out_cid) {
 bool store_knows_blob(transaction *within, const char *cid) {
     /* A failed transaction gives no rows, which must not pass for a "no". */
     return sql_query(within->db, "blob", SQL_TEXT(cid)) || sql_has_failed(within->db);
+}
+
+void store_get_blob_folder(transaction *within, blob_folder *out_folder) {
+    sql_rows *row = sql_query(within->db, "pool", SQL_NONE);
+    const char *identity = sql_text(row, "identity"), *path = sql_text(row, "blob_folder");
+    (void)snprintf(out_folder->identity, sizeof out_folder->identity, "%s",
+                   identity ? identity : "");
+    (void)snprintf(out_folder->path, sizeof out_folder->path, "%s", path ? path : "");
+}
+
+void store_set_blob_folder(transaction *within, const blob_folder *folder) {
+    sql_run(within->db, "set_blob_folder", SQL_TEXT(folder->identity), SQL_TEXT(folder->path));
 }

@@ -14,6 +14,9 @@ typedef struct stored_blob {
 /* Whether the owner holds it; an `owner` of 0 is anyone. `out_blob` may be NULL. */
 bool store_get_blob(transaction *within, int64_t owner, const char *cid, stored_blob *out_blob);
 
+/* 0 if the owner does not hold it. */
+int64_t store_blob_size(transaction *within, int64_t owner, const char *cid);
+
 /* Has the owner hold it for at least `keep_us` more, if it holds it at all. */
 bool store_keep_blob(transaction *within, int64_t owner, const char *cid, int64_t keep_us);
 
@@ -40,5 +43,14 @@ bool store_take_unheld_blob(transaction *within, content_id *out_cid);
 
 /* Whether a file with this name has a row, held or not. */
 bool store_knows_blob(transaction *within, const char *cid);
+
+/* Where coordinators that share the store keep its files. Both are "" until one has said. */
+typedef struct blob_folder {
+    char identity[INSTANCE_SIZE]; /* which a file in it repeats */
+    char path[PATH_MAX];
+} blob_folder;
+
+void store_get_blob_folder(transaction *within, blob_folder *out_folder);
+void store_set_blob_folder(transaction *within, const blob_folder *folder);
 
 #endif

@@ -14,12 +14,12 @@ ON CONFLICT (cid) DO UPDATE SET content = excluded.content, unheld_us = NULL
 WHERE blobs.unheld_us IS NOT NULL OR blobs.content <> excluded.content;
 
 -- name: add_holding
-INSERT INTO holdings (cid, owner, size, keep_until_us) VALUES ($1, $2, $3, $4);
+INSERT INTO holdings (id, cid, owner, size, keep_until_us)
+VALUES ((SELECT coalesce(max(id), 0) + 1 FROM holdings), $1, $2, $3, $4);
 
 -- name: keep_holding
 UPDATE holdings
-SET needed_by = needed_by + $4,
-    keep_until_us = CASE WHEN keep_until_us > $3 THEN keep_until_us ELSE $3 END
+SET needed_by = needed_by + $4, keep_until_us = greatest(keep_until_us, $3)
 WHERE cid = $1 AND owner = $2;
 
 -- name: remove_holding

@@ -15,6 +15,7 @@ struct books {
     uint8_t *entry; /* this transaction's commands, each after its length */
     size_t entry_size, entry_room;
     size_t journal_bytes, snapshot_bytes;
+    int64_t last_entry; /* of the journal, that the market has had */
     bool has_changed, wants_snapshot, are_funds_required;
 };
 
@@ -69,6 +70,19 @@ static motley_status replay(market *opened, const uint8_t *at, size_t left, motl
     return MOTLEY_OK;
 }
 
+static motley_status catch_up(transaction *within, motley_error *error) {
+    struct books *kept = within->books;
+    for (sql_rows *row = sql_query(within->db, "market_journal", SQL_INT(kept->last_entry)); row;
+         row = sql_next(row)) {
+        size_t size;
+        const uint8_t *commands = sql_bytes(row, "commands", &size);
+        MOTLEY_TRY(replay(&kept->market, commands, size, error));
+        kept->journal_bytes += size;
+    }
+    kept->last_entry = within->counts.entry;
+    return MOTLEY_OK;
+}
+
 /* With the plugin that wrote the journal. */
 static motley_status recover(transaction *within, motley_error *error) {
     struct books *kept = within->books;
@@ -77,21 +91,24 @@ static motley_status recover(transaction *within, motley_error *error) {
     MOTLEY_TRY(market_open(kept->runtime, sql_text(row, "market"), state, kept->snapshot_bytes,
                            &kept->market, error));
     kept->journal_bytes = 0;
-    for (row = sql_query(within->db, "market_journal", SQL_NONE); row; row = sql_next(row)) {
-        size_t size;
-        const uint8_t *commands = sql_bytes(row, "commands", &size);
-        MOTLEY_TRY(replay(&kept->market, commands, size, error));
-        kept->journal_bytes += size;
-    }
-    return MOTLEY_OK;
+    kept->last_entry = within->counts.snapshot_entry;
+    return catch_up(within, error);
+}
+
+/* The writer of the moment owns the market. It first applies what the others have. */
+void books_begin(transaction *within) {
+    struct books *kept = within->books;
+    if (kept && kept->last_entry < within->counts.snapshot_entry)
+        market_close(&kept->market);
 }
 
 /* False once the transaction has failed. */
 static bool is_ready(transaction *within) {
     struct books *kept = within->books;
-    if (!kept->market.state && !sql_has_failed(within->db)) {
+    if ((!kept->market.state || kept->last_entry != within->counts.entry) &&
+        !sql_has_failed(within->db)) {
         motley_error problem = MOTLEY_ERROR_INIT;
-        if (recover(within, &problem) != MOTLEY_OK) {
+        if ((kept->market.state ? catch_up : recover)(within, &problem) != MOTLEY_OK) {
             motley_error_set(&problem, MOTLEY_FAILED, "the market cannot be recovered: %s",
                              problem.message);
             sql_abort(within->db, problem.status, problem.message);
@@ -111,7 +128,7 @@ static motley_status hand_over(transaction *within, motley_error *error) {
     market next;
     motley_status status = market_open(kept->runtime, NULL, state, size, &next, error);
     free(state);
-    if (status == MOTLEY_INVALID && !sql_int(sql_query(within->db, "last_posting", SQL_NONE), "id"))
+    if (status == MOTLEY_INVALID && !within->counts.posting)
         status = market_open(kept->runtime, NULL, NULL, 0, &next, error);
     if (status == MOTLEY_INVALID)
         return MOTLEY_FAIL(error, MOTLEY_USAGE,
@@ -167,23 +184,27 @@ static void write_snapshot(transaction *within) {
         sql_abort(within->db, problem.status, problem.message);
         return;
     }
-    (void)sql_run(within->db, "set_market_snapshot", SQL_TEXT(kept->market.name),
-                  SQL_BYTES(state, kept->snapshot_bytes));
-    (void)sql_run(within->db, "clear_journal", SQL_NONE);
+    sql_run(within->db, "set_market_snapshot", SQL_TEXT(kept->market.name),
+            SQL_BYTES(state, kept->snapshot_bytes));
+    sql_run(within->db, "clear_journal", SQL_NONE);
     free(state);
     kept->journal_bytes = 0;
+    within->counts.snapshot_entry = kept->last_entry;
 }
 
 void books_write(transaction *within) {
     struct books *kept = within->books;
-    if (!kept || sql_has_failed(within->db))
+    if (!kept || sql_has_failed(within->db) || !(kept->wants_snapshot || kept->entry_size))
         return;
+    kept->has_changed = true;
+    kept->last_entry = ++within->counts.entry;
     kept->journal_bytes += kept->entry_size;
-    if (kept->wants_snapshot || (kept->entry_size && kept->journal_bytes > LEAST_JOURNAL_BYTES &&
-                                 kept->journal_bytes > kept->snapshot_bytes))
+    if (kept->wants_snapshot ||
+        (kept->journal_bytes > LEAST_JOURNAL_BYTES && kept->journal_bytes > kept->snapshot_bytes))
         write_snapshot(within);
-    else if (kept->entry_size)
-        (void)sql_run(within->db, "add_to_journal", SQL_BYTES(kept->entry, kept->entry_size));
+    else
+        sql_run(within->db, "add_to_journal", SQL_INT(kept->last_entry),
+                SQL_BYTES(kept->entry, kept->entry_size));
 }
 
 void books_end(struct books *kept, bool was_undone) {

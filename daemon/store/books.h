@@ -1,6 +1,7 @@
 /* The market, as a part of the store. Only writes may use it, and they do so on the store's thread.
  * A command and its postings commit with the rest of their transaction. If that is undone, the
- * market is built again from what the disk has. */
+ * market is built again from what the disk has. Each coordinator has a copy, which follows the
+ * journal. */
 #ifndef DAEMON_STORE_BOOKS_H
 #define DAEMON_STORE_BOOKS_H
 

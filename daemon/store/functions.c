@@ -30,7 +30,8 @@ motley_status store_remove_function(transaction *within, int64_t owner, const ch
     stored_job old;
     MOTLEY_TRY(store_load_function(within, owner, name, &old, error));
     job_hold_blobs(within, owner, &old.spec, old.manifest, keep_blobs_us, -1);
-    (void)sql_run(within->db, "remove_function", SQL_INT(owner), SQL_TEXT(name));
+    sql_run(within->db, "remove_function", SQL_INT(owner), SQL_TEXT(name));
+    transaction_announce(within, NOTICE_FUNCTIONS);
     stored_job_free(&old);
     return MOTLEY_OK;
 }
@@ -51,8 +52,8 @@ motley_status store_put_function(transaction *within, int64_t owner, const char 
         json_t *described = transaction_need(within, spec_describe(spec));
         char *spec_text = transaction_dump(within, described),
              *manifest_text = transaction_dump(within, manifest);
-        (void)sql_run(within->db, "add_function", SQL_INT(owner), SQL_TEXT(name),
-                      SQL_TEXT(spec_text), SQL_TEXT(manifest_text), SQL_INT(within->now_us));
+        sql_run(within->db, "add_function", SQL_INT(owner), SQL_TEXT(name), SQL_TEXT(spec_text),
+                SQL_TEXT(manifest_text), SQL_INT(within->now_us));
         job_hold_blobs(within, owner, spec, manifest, 0, 1);
         free(spec_text);
         free(manifest_text);

@@ -36,7 +36,8 @@ int64_t store_spendable(transaction *within, int64_t owner) {
 }
 
 void store_bill_owner(transaction *within, int64_t owner) {
-    (void)sql_run(within->db, "bill_owner", SQL_INT(owner));
+    sql_run(within->db, "bill_owner", SQL_INT(owner));
+    transaction_announce(within, NOTICE_FUNDS);
 }
 
 bool store_is_billed(transaction *within, int64_t owner) {
@@ -84,17 +85,15 @@ motley_status funds_admit(transaction *within, int64_t owner, int64_t budget, mo
     if (!within->books)
         return MOTLEY_OK;
     if (budget)
-        return open_escrow(within, sql_int(sql_query(within->db, "next_job", SQL_NONE), "id"),
-                           owner, budget, is_beyond_first_owner(within, owner, budget), &unused,
-                           error);
+        return open_escrow(within, within->counts.job + 1, owner, budget,
+                           is_beyond_first_owner(within, owner, budget), &unused, error);
     if (owner == FIRST_OWNER_ID || store_is_sponsored(within, owner) ||
         store_spendable(within, owner))
         return MOTLEY_OK;
     return MOTLEY_FAIL(error, STORE_UNFUNDED, NO_FUNDS);
 }
 
-/* Its state is 0 if it is not open. */
-static motley_market_escrow find_escrow(transaction *within, const stored_job *job) {
+motley_market_escrow funds_find_escrow(transaction *within, const stored_job *job) {
     motley_market_event told;
     (void)books_call_for(
         within, &MARKET_QUERY(JOBS, .owner = (uint64_t)job->owner, .job = (uint64_t)job->id),
@@ -104,7 +103,7 @@ static motley_market_escrow find_escrow(transaction *within, const stored_job *j
 
 motley_status funds_open(transaction *within, const stored_job *job,
                          motley_market_escrow *out_escrow, motley_error *error) {
-    *out_escrow = find_escrow(within, job);
+    *out_escrow = funds_find_escrow(within, job);
     if (out_escrow->state)
         return MOTLEY_OK;
     motley_market_event told;
@@ -122,25 +121,35 @@ const char *funds_meter(transaction *within, const stored_job *job, const use_li
     motley_market_escrow escrow = {.stop_ms = MOTLEY_MARKET_NEVER};
     if (!within->books)
         return NULL;
+    use_list all = *used;
+    all.copies = job->spec.ranks;
     const int64_t unpaid =
-        store_pay_for(within, &JOB_COMMAND(METER, job, .flags = 0), job->generation, used, &escrow);
+        store_pay_for(within, &JOB_COMMAND(METER, job, .flags = 0), job->generation, &all, &escrow);
     if (out_escrow)
         *out_escrow = escrow;
     if (!unpaid && (is_over || !escrow.exhausted))
         return NULL;
-    return job->spec.budget               ? "it reached its budget"
-           : job->owner != FIRST_OWNER_ID ? "its owner's funds ran out"
+    return job->spec.budget               ? stop_order_of(STOP_BUDGET).reason
+           : job->owner != FIRST_OWNER_ID ? stop_order_of(STOP_FUNDS).reason
                                           : NULL;
 }
 
 void funds_release(transaction *within, const stored_job *job, uint32_t outcome) {
-    if (within->books && find_escrow(within, job).state > MOTLEY_ESCROW_WAITING)
+    if (within->books && funds_find_escrow(within, job).state > MOTLEY_ESCROW_WAITING)
         (void)books_call(within, &JOB_COMMAND(RELEASE, job, .flags = outcome), NULL, NULL, NULL);
 }
 
 void funds_settle(transaction *within, const stored_job *job, uint32_t outcome) {
     if (within->books) /* one that was never opened is refused */
         (void)books_call(within, &JOB_COMMAND(SETTLE, job, .flags = outcome), NULL, NULL, NULL);
+}
+
+bool funds_buy_late(transaction *within, const stored_job *job, const lease *ended) {
+    motley_market_command wants = JOB_COMMAND(BUY, job, .node = (uint64_t)ended->node->id,
+                                              .price = job->spec.needs.max_price);
+    capacity_of_grant(&ended->node->traits.has, &ended->held, wants.values);
+    funds_release(within, job, 0);
+    return within->books && books_call(within, &wants, NULL, NULL, NULL) == MOTLEY_OK;
 }
 
 bool funds_sponsor(transaction *within, const stored_job *job) {
@@ -154,8 +163,7 @@ bool funds_sponsor(transaction *within, const stored_job *job) {
 /* Waiting */
 
 void funds_note_waiting(transaction *within, const stored_job *job, bool waits) {
-    (void)sql_run(within->db, waits ? "add_waiting_buyer" : "remove_waiting_buyer",
-                  SQL_INT(job->id));
+    sql_run(within->db, waits ? "add_waiting_buyer" : "remove_waiting_buyer", SQL_INT(job->id));
 }
 
 bool funds_release_waiting(transaction *within) {
@@ -183,9 +191,10 @@ int64_t store_latest_start_us(transaction *within, const stored_job *job) {
 }
 
 bool store_claim_auction(transaction *within, const stored_job *job) {
-    return sql_run(within->db, "mark_auctioned", SQL_INT(job->id));
+    return sql_count(within->db, "mark_auctioned", SQL_INT(job->id));
 }
 
 void store_wake_buyers(transaction *within) {
-    (void)sql_run(within->db, "wake_buyers", SQL_TEXT(MARKET_DELAY));
+    sql_run(within->db, "wake_buyers", SQL_TEXT(MARKET_DELAY));
+    sql_run(within->db, "wake_buyers", SQL_TEXT(NODE_DELAY));
 }

@@ -9,6 +9,9 @@
 /* Starts the reason of a job that the market has put off. */
 #define MARKET_DELAY "the market says it is "
 
+/* And that of one which no node of the pool can run. */
+#define NODE_DELAY "it waits for a node that can run it: "
+
 #define NO_FUNDS "the owner's account has no funds; `motley market deposit` or `allow` adds some"
 
 /* Its reputation and record are 0 in a market that keeps none. */
@@ -31,6 +34,13 @@ void store_visit_payers(transaction *within, void (*visit)(void *, int64_t owner
 
 /* Before a job is added: its budget goes into escrow, or it is refused with STORE_UNFUNDED. */
 motley_status funds_admit(transaction *within, int64_t owner, int64_t budget, motley_error *error);
+
+/* Its state is 0 if it is not open. */
+motley_market_escrow funds_find_escrow(transaction *within, const stored_job *job);
+
+/* For a run that had bought nothing, and turns out to be the one to pay. False if the market
+ * refuses, and then the run is free. */
+bool funds_buy_late(transaction *within, const stored_job *job, const lease *ended);
 
 /* Opens the job in the market, unless it is open. */
 motley_status funds_open(transaction *within, const stored_job *job,
@@ -61,7 +71,7 @@ int64_t store_latest_start_us(transaction *within, const stored_job *job);
 /* True only the first time. */
 bool store_claim_auction(transaction *within, const stored_job *job);
 
-/* Has the jobs that the market put off ask it again. */
+/* Has the jobs that the market put off ask it again, and those that no node suited look again. */
 void store_wake_buyers(transaction *within);
 
 #endif

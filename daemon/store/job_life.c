@@ -10,11 +10,30 @@ const char *const job_state_names[] = {"queued", "starting",  "running", "comple
 void stored_job_free(stored_job *job) {
     json_decref(job->json);
     json_decref(job->manifest);
+    json_decref(job->checkpoints);
+    json_decref(job->claim);
     *job = (stored_job){0};
 }
 
+stored_job stored_job_share(const stored_job *job) {
+    json_t *const values[] = {job->json, job->manifest, job->checkpoints, job->claim};
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        (void)json_incref(values[i]);
+    return *job;
+}
+
+bool stored_job_visit_blobs(const stored_job *job, blob_visitor *visit, void *context) {
+    return spec_visit_blobs(&job->spec, job->manifest, visit, context) &&
+           visit_named_blobs(job->checkpoints, "the checkpoint", visit, context) &&
+           visit_named_blobs(stored_job_claimed(job), "the claimed output", visit, context);
+}
+
 bool job_load(transaction *within, int64_t scope, int64_t id, stored_job *out_job) {
-    sql_rows *row = sql_query(within->db, "job", SQL_INT(id), SQL_INT(scope));
+    return job_read(within, sql_query(within->db, "job", SQL_INT(id), SQL_INT(scope)), out_job);
+}
+
+bool job_read(transaction *within, sql_rows *row, stored_job *out_job) {
+    const int64_t id = sql_int(row, "id");
     *out_job = (stored_job){0};
     if (!row)
         return false;
@@ -22,6 +41,8 @@ bool job_load(transaction *within, int64_t scope, int64_t id, stored_job *out_jo
                             .owner = sql_int(row, "owner"),
                             .json = row_json(row, "spec"),
                             .manifest = row_json(row, "manifest"),
+                            .checkpoints = row_json(row, "checkpoints"),
+                            .claim = row_json(row, "claim"),
                             .signature = (uint64_t)sql_int(row, "signature"),
                             .deadline_us = sql_int(row, "deadline_us"),
                             .generation = sql_int(row, "generation"),
@@ -34,7 +55,8 @@ bool job_load(transaction *within, int64_t scope, int64_t id, stored_job *out_jo
            strcmp(job_state_names[out_job->state], sql_text(row, "state")) != 0)
         out_job->state++;
     motley_error problem = MOTLEY_ERROR_INIT;
-    if (out_job->manifest && spec_read(out_job->json, &out_job->spec, &problem) == MOTLEY_OK)
+    if (out_job->manifest && out_job->checkpoints && out_job->claim &&
+        spec_read(out_job->json, &out_job->spec, &problem) == MOTLEY_OK)
         return true;
     motley_error_set(&problem, MOTLEY_FAILED, "the stored job %lld cannot be read: %s",
                      (long long)id, problem.message);
@@ -80,7 +102,7 @@ motley_status job_find_blobs(transaction *within, int64_t owner, const job_spec 
 static bool hold_blob(void *context, const char *what, const char *name, const char *cid) {
     (void)what, (void)name;
     const blob_visit *visit = context;
-    (void)holding_change(visit->within, visit->owner, cid, visit->keep_us, visit->more);
+    holding_change(visit->within, visit->owner, cid, visit->keep_us, visit->more);
     return true;
 }
 
@@ -90,19 +112,59 @@ void job_hold_blobs(transaction *within, int64_t owner, const job_spec *spec,
                            &(blob_visit){within, owner, keep_us, .more = more});
 }
 
+void job_hold_named(transaction *within, int64_t owner, json_t *cids, int more) {
+    (void)visit_named_blobs(cids, "", hold_blob, &(blob_visit){within, owner, .more = more});
+}
+
 void job_end(transaction *within, const stored_job *job, const job_ending *ending,
              const job_rules *rules) {
     char *outputs = transaction_dump(within, ending->outputs);
-    (void)sql_run(within->db, "end_job", SQL_INT(job->id), SQL_TEXT(job_state_names[ending->state]),
-                  SQL_TEXT(ending->reason), SQL_TEXT(outputs), SQL_INT(within->now_us),
-                  SQL_INT(ending->is_cached), SQL_INT(ending->is_repeatable));
+    sql_run(within->db, "end_job", SQL_INT(job->id), SQL_TEXT(job_state_names[ending->state]),
+            SQL_TEXT(ending->reason), SQL_TEXT(outputs), SQL_INT(within->now_us),
+            SQL_INT(ending->is_cached), SQL_INT(ending->is_repeatable));
     free(outputs);
     funds_settle(within, job, ending->state == JOB_COMPLETED ? MOTLEY_MARKET_COMPLETED : 0);
-    (void)sql_run(within->db, "count_queued", SQL_INT(job->owner), SQL_INT(-1));
+    sql_run(within->db, "count_queued", SQL_INT(job->owner), SQL_INT(-1));
     job_hold_blobs(within, job->owner, &job->spec, job->manifest, rules->keep_blobs_us, -1);
+    job_hold_named(within, job->owner, job->checkpoints, -1);
+    job_hold_named(within, job->owner, stored_job_claimed(job), -1);
     transaction_note_ended(within, job->id, job->owner, ending->state);
 }
 
+void job_end_as_cancelled(transaction *within, const stored_job *job, const job_rules *rules) {
+    job_end(within, job, &(job_ending){.state = JOB_CANCELLED, .reason = "it was cancelled"},
+            rules);
+}
+
+void job_queue_again(transaction *within, const stored_job *job, int64_t pause_us,
+                     const char *reason) {
+    store_delay_job(within, job, within->now_us + pause_us, reason);
+    job_log(within, job->id, "%s", reason);
+}
+
+void job_drop_leases(transaction *within, int64_t id) {
+    for (lease *held; (held = lease_of_job(within, id, NULL));)
+        lease_remove(within, held);
+}
+
+bool job_leave_to_rival(transaction *within, lease *held) {
+    const lease *rival = lease_of_job(within, held->job, held);
+    if (!rival || rival->generation == held->generation)
+        return false;
+    sql_run(within->db, "set_job_node", SQL_INT(held->job), SQL_TEXT(rival->node->name));
+    lease_remove(within, held);
+    return true;
+}
+
+void job_log(transaction *within, int64_t id, const char *format, ...) {
+    char text[2 * sizeof(motley_error)];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    job_add_log_line(within, id, within->now_us, text);
+}
+
 void job_add_log_line(transaction *within, int64_t id, int64_t time_us, const char *text) {
-    (void)sql_run(within->db, "add_log_line", SQL_INT(id), SQL_INT(time_us), SQL_TEXT(text));
+    sql_run(within->db, "add_log_line", SQL_INT(id), SQL_INT(time_us), SQL_TEXT(text));
 }

@@ -7,6 +7,7 @@
 
 /* False, with nothing to free, if there is no such job or the transaction has failed. */
 bool job_load(transaction *within, int64_t scope, int64_t id, stored_job *out_job);
+bool job_read(transaction *within, sql_rows *row, stored_job *out_job);
 
 /* Fails unless the owner has all that the job names. The caller releases the manifest, if the model
  * has one, also after a failure. */
@@ -16,6 +17,9 @@ motley_status job_find_blobs(transaction *within, int64_t owner, const job_spec 
 /* holding_change for each of those. */
 void job_hold_blobs(transaction *within, int64_t owner, const job_spec *spec,
                     const json_t *manifest, int64_t keep_us, int more);
+
+/* The same for {NAME: CID}, or for NULL, without keeping them longer. */
+void job_hold_named(transaction *within, int64_t owner, json_t *cids, int more);
 
 typedef struct job_ending {
     job_state state;
@@ -28,6 +32,19 @@ typedef struct job_ending {
 void job_end(transaction *within, const stored_job *job, const job_ending *ending,
              const job_rules *rules);
 
+void job_end_as_cancelled(transaction *within, const stored_job *job, const job_rules *rules);
+
+/* The reason is soon written over, so the log keeps it too. */
+void job_queue_again(transaction *within, const stored_job *job, int64_t pause_us,
+                     const char *reason);
+
+void job_drop_leases(transaction *within, int64_t id);
+
+/* If another node is running the job apart from this lease, removes this one and returns true. */
+bool job_leave_to_rival(transaction *within, lease *held);
+
 void job_add_log_line(transaction *within, int64_t id, int64_t time_us, const char *text);
+__attribute__((format(printf, 3, 4))) void job_log(transaction *within, int64_t id,
+                                                   const char *format, ...);
 
 #endif

@@ -13,6 +13,15 @@ static motley_status absent(int64_t id, motley_error *error) {
     return MOTLEY_FAIL(error, STORE_ABSENT, "you have no job %" PRId64, id);
 }
 
+static json_t *names_in(const char *lines) {
+    json_t *names = json_array();
+    for (const char *at = lines, *end; at; at = *end ? end + 1 : NULL) {
+        end = strchrnul(at, '\n');
+        (void)json_array_append_new(names, json_stringn(at, (size_t)(end - at)));
+    }
+    return names;
+}
+
 static json_t *describe_job(transaction *within, sql_rows *row) {
     bool is_in_line = strcmp(sql_text(row, "state"), job_state_names[JOB_QUEUED]) == 0 &&
                       sql_is_null(row, "not_before_us");
@@ -20,10 +29,8 @@ static json_t *describe_job(transaction *within, sql_rows *row) {
         "{s:s,s:s,s:s,s:o,s:f,s:o,s:o,s:o,s:b,s:f,s:o,s:o,s:o,s:o,s:s*}", "id", sql_text(row, "id"),
         "owner", sql_text(row, "owner_name"), "state", sql_text(row, "state"), "reason",
         text_json(sql_text(row, "reason")), "progress", sql_real(row, "progress"), "attempts",
-        row_int(row, "attempts"), "nodes",
-        sql_is_null(row, "node") ? json_array()
-                                 : json_pack("[o]", text_json(sql_text(row, "node"))),
-        "outputs", sql_is_null(row, "outputs") ? json_object() : row_json(row, "outputs"), "cached",
+        row_int(row, "attempts"), "nodes", names_in(sql_text(row, "node")), "outputs",
+        sql_is_null(row, "outputs") ? json_object() : row_json(row, "outputs"), "cached",
         (int)sql_int(row, "is_cached"), "duration_ms", sql_real(row, "duration_us") / 1000,
         "created_at", row_time(row, "created_us"), "started_at", row_time(row, "started_us"),
         "ended_at", row_time(row, "ended_us"), "deadline", row_time(row, "deadline_us"), "line",
@@ -108,7 +115,10 @@ motley_status store_cancel_job(transaction *within, int64_t scope, int64_t id,
                 &(job_ending){.state = JOB_CANCELLED, .reason = "it was cancelled while it waited"},
                 rules);
     else if (job.state < JOB_COMPLETED)
-        (void)sql_run(within->db, "mark_cancelling", SQL_INT(id));
+        sql_run(within->db, "mark_cancelling", SQL_INT(id));
+    lease *held = lease_of_job(within, id, NULL);
+    if (held)
+        store_stop_lease(within, held, STOP_CANCELLED);
     stored_job_free(&job);
     return MOTLEY_OK;
 }
@@ -119,8 +129,8 @@ int64_t store_expire_jobs(transaction *within, int64_t keep_us, int64_t most) {
                                                          SQL_INT(within->now_us - keep_us)));
          count++) {
         int64_t id = sql_int(row, "id");
-        (void)sql_run(within->db, "remove_log", SQL_INT(id));
-        (void)sql_run(within->db, "remove_receipt", SQL_INT(id));
+        sql_run(within->db, "remove_log", SQL_INT(id));
+        sql_run(within->db, "remove_receipt", SQL_INT(id));
     }
     return count;
 }

@@ -7,12 +7,9 @@ WHERE owner = $1 AND result_key = $2 AND state = 'completed'
 ORDER BY id DESC LIMIT 1;
 
 -- name: add_job
-INSERT INTO jobs (owner, state, line, spec, manifest, signature, idempotency_key, request_hash,
+INSERT INTO jobs (id, owner, state, line, spec, manifest, signature, idempotency_key, request_hash,
                   result_key, created_us, deadline_us, expires_us)
-VALUES ($1, 'queued', $2, $3, $4, $5, $6, $7, $8, $9, $10, $11);
-
--- name: last_job
-SELECT max(id) AS id FROM jobs;
+VALUES ($12, $1, 'queued', $2, $3, $4, $5, $6, $7, $8, $9, $10, $11);
 
 -- name: count_queued
 UPDATE owners SET queued = queued + $2 WHERE id = $1;
@@ -29,7 +26,7 @@ SELECT id FROM jobs WHERE owner = $4 AND state = $1 AND id < $2 ORDER BY id DESC
 
 -- name: end_job
 UPDATE jobs
-SET state = $2, reason = $3, outputs = $4, ended_us = $5, not_before_us = NULL, gpu_count = 0,
+SET state = $2, reason = $3, outputs = $4, ended_us = $5, not_before_us = NULL,
     is_cached = $6, result_key = CASE WHEN $7 = 1 THEN result_key END,
     progress = CASE WHEN $2 = 'completed' THEN 1 ELSE progress END
 WHERE id = $1;

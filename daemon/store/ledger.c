@@ -15,13 +15,13 @@ void ledger_post(transaction *within, const motley_market_event *event, uint64_t
     const motley_market_posting *moved = &event->posting;
     const bool is_use =
         moved->reason == MOTLEY_POSTING_USAGE || moved->reason == MOTLEY_POSTING_FEE;
-    (void)sql_run(within->db, "add_posting", SQL_INT(event->time_ms * 1000),
-                  SQL_INT(moved->from_kind), SQL_INT(moved->from), SQL_INT(moved->to_kind),
-                  SQL_INT(moved->to), SQL_INT(moved->amount), SQL_INT(moved->reason),
-                  SQL_INT_IF(moved->job, moved->job),
-                  SQL_INT_IF(is_owned(moved->from_kind) || is_use,
-                             owner_of(moved->from_kind, moved->from, owner)),
-                  SQL_INT_IF(is_owned(moved->to_kind), owner_of(moved->to_kind, moved->to, owner)));
+    sql_run(within->db, "add_posting", SQL_INT(++within->counts.posting),
+            SQL_INT(event->time_ms * 1000), SQL_INT(moved->from_kind), SQL_INT(moved->from),
+            SQL_INT(moved->to_kind), SQL_INT(moved->to), SQL_INT(moved->amount),
+            SQL_INT(moved->reason), SQL_INT_IF(moved->job, moved->job),
+            SQL_INT_IF(is_owned(moved->from_kind) || is_use,
+                       owner_of(moved->from_kind, moved->from, owner)),
+            SQL_INT_IF(is_owned(moved->to_kind), owner_of(moved->to_kind, moved->to, owner)));
 }
 
 const char *account_kind_name(uint32_t kind) {
@@ -44,16 +44,17 @@ static json_t *describe_posting(transaction *within, sql_rows *row, int64_t owne
     const int64_t payer = sql_int(row, "payer"), payee = sql_int(row, "payee");
     const int64_t sign =
         (is_owned(to_kind) && payee == owner) - (is_owned(from_kind) && payer == owner);
-    const char *name = sql_text(row, "job_name");
-    return json_pack(
-        "{s:o,s:o,s:s,s:s,s:o,s:s,s:o,s:o,s:o,s:o,s:o}", "id", id_json(sql_int(row, "id")), "time",
-        row_time(row, "time_us"), "reason", reason_name(sql_int(row, "reason")), "from",
-        account_kind_name(from_kind), "payer",
-        sql_is_null(row, "payer") ? json_null() : owner_json(within, payer), "to",
-        account_kind_name(to_kind), "payee",
-        sql_is_null(row, "payee") ? json_null() : owner_json(within, payee), "amount",
-        amount_json(sql_int(row, "amount")), "change", amount_json(sign * sql_int(row, "amount")),
-        "job", id_json(sql_int(row, "job")), "job_name", name ? text_json(name) : json_null());
+    json_t *spec = row_json(row, "spec"), *name = json_incref(json_object_get(spec, "name"));
+    json_decref(spec);
+    return json_pack("{s:o,s:o,s:s,s:s,s:o,s:s,s:o,s:o,s:o,s:o,s:o}", "id",
+                     id_json(sql_int(row, "id")), "time", row_time(row, "time_us"), "reason",
+                     reason_name(sql_int(row, "reason")), "from", account_kind_name(from_kind),
+                     "payer", sql_is_null(row, "payer") ? json_null() : owner_json(within, payer),
+                     "to", account_kind_name(to_kind), "payee",
+                     sql_is_null(row, "payee") ? json_null() : owner_json(within, payee), "amount",
+                     amount_json(sql_int(row, "amount")), "change",
+                     amount_json(sign * sql_int(row, "amount")), "job",
+                     id_json(sql_int(row, "job")), "job_name", name ? name : json_null());
 }
 
 json_t *store_statement(transaction *within, const statement_range *range) {

@@ -6,23 +6,22 @@ INSERT INTO market_snapshot (id, market, state) VALUES (1, $1, $2)
 ON CONFLICT (id) DO UPDATE SET market = $1, state = $2;
 
 -- name: market_journal
-SELECT commands FROM market_journal ORDER BY id;
+SELECT commands FROM market_journal WHERE id > $1 ORDER BY id;
 
 -- name: add_to_journal
-INSERT INTO market_journal (commands) VALUES ($1);
+INSERT INTO market_journal (id, commands) VALUES ($1, $2);
 
 -- name: clear_journal
 DELETE FROM market_journal;
 
 -- name: add_posting
-INSERT INTO postings (time_us, from_kind, from_id, to_kind, to_id, amount, reason, job, payer, payee)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10);
+INSERT INTO postings (id, time_us, from_kind, from_id, to_kind, to_id, amount, reason, job, payer,
+                      payee)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11);
 
--- name: last_posting
-SELECT max(id) AS id FROM postings;
-
--- name: postings_up_to
-SELECT id, from_kind, from_id, to_kind, to_id, amount FROM postings WHERE id <= $1 ORDER BY id;
+-- name: postings_between
+SELECT id, from_kind, from_id, to_kind, to_id, amount FROM postings WHERE id > $1 AND id <= $2
+ORDER BY id;
 
 -- name: own_posting_ids
 SELECT id FROM postings
@@ -37,7 +36,7 @@ SELECT id FROM postings WHERE $1 IN (payer, payee) AND id > $2 AND time_us >= $3
 ORDER BY id LIMIT $5;
 
 -- name: posting
-SELECT postings.*, json_extract(jobs.spec, '$.name') AS job_name
+SELECT postings.*, jobs.spec
 FROM postings LEFT JOIN jobs ON jobs.id = postings.job WHERE postings.id = $1;
 
 -- name: set_record
@@ -69,8 +68,8 @@ AND id < (SELECT max(id) FROM market_records AS later WHERE later.kind = market_
 INSERT INTO market_prices (resource, region, minute, open, high, low, close, volume, trades)
 VALUES ($1, $2, $3, $4, $4, $4, $4, $5, 1)
 ON CONFLICT (resource, region, minute) DO UPDATE
-SET high = max(high, $4), low = min(low, $4), close = $4, volume = min(volume + $5, $6),
-    trades = trades + 1;
+SET high = greatest(market_prices.high, $4), low = least(market_prices.low, $4), close = $4,
+    volume = least(market_prices.volume + $5, $6), trades = market_prices.trades + 1;
 
 -- name: prices
 SELECT * FROM market_prices WHERE resource = $1 AND region = $2 AND minute >= $3 AND minute < $4
@@ -80,14 +79,15 @@ ORDER BY minute DESC;
 SELECT request, answer FROM market_answers WHERE owner = $1 AND idempotency_key = $2;
 
 -- name: add_market_answer
-INSERT INTO market_answers (owner, idempotency_key, request, answer, time_us)
-VALUES ($1, $2, $3, $4, $5);
+INSERT INTO market_answers (id, owner, idempotency_key, request, answer, time_us)
+VALUES ((SELECT coalesce(max(id), 0) + 1 FROM market_answers), $1, $2, $3, $4, $5);
 
 -- name: forget_answers
 DELETE FROM market_answers WHERE time_us < $1;
 
 -- name: add_seller
-INSERT INTO sellers (name) VALUES ($1) ON CONFLICT (name) DO NOTHING;
+INSERT INTO sellers (id, name) VALUES ((SELECT coalesce(max(id), 0) + 1 FROM sellers), $1)
+ON CONFLICT (name) DO NOTHING;
 
 -- name: seller
 SELECT * FROM sellers WHERE id = $1;
@@ -96,7 +96,7 @@ SELECT * FROM sellers WHERE id = $1;
 SELECT id FROM sellers WHERE name = $1;
 
 -- name: sellers
-SELECT id, name FROM sellers;
+SELECT id FROM sellers;
 
 -- name: set_seller
 UPDATE sellers SET provider = $2, region = $3, egress = $4, tokens = $5, by_hand = $6 WHERE id = $1;
@@ -109,9 +109,6 @@ SELECT id FROM owners WHERE is_billed = 1;
 
 -- name: bill_owner
 UPDATE owners SET is_billed = 1 WHERE id = $1 AND is_billed = 0;
-
--- name: next_job
-SELECT coalesce(max(seq), 0) + 1 AS id FROM sqlite_sequence WHERE name = 'jobs';
 
 -- name: job_times
 SELECT created_us, expires_us, ended_us FROM jobs WHERE id = $1;

@@ -38,9 +38,9 @@ motley_status store_find_owner(transaction *within, const char *name, owner_reco
 #define SQL_CAP(cap) SQL_INT_IF((cap) != NO_CAP, cap)
 
 void store_set_caps(transaction *within, int64_t id, const owner_caps *caps) {
-    (void)sql_run(within->db, "set_caps", SQL_INT(id), SQL_REAL(caps->weight),
-                  SQL_INT(caps->max_priority), SQL_CAP(caps->max_gpus), SQL_CAP(caps->max_queued),
-                  SQL_CAP(caps->max_stored_bytes), SQL_CAP(caps->max_run_us));
+    sql_run(within->db, "set_caps", SQL_INT(id), SQL_REAL(caps->weight),
+            SQL_INT(caps->max_priority), SQL_CAP(caps->max_gpus), SQL_CAP(caps->max_queued),
+            SQL_CAP(caps->max_stored_bytes), SQL_CAP(caps->max_run_us));
 }
 
 json_t *store_list_owners(transaction *within, int64_t id) {
@@ -71,17 +71,17 @@ json_t *store_add_token(transaction *within, const new_token *token) {
     sql *db = within->db;
     int32_t max_priority =
         token->role == ROLE_ADMIN ? MOTLEY_PRIORITY_CRITICAL : MOTLEY_PRIORITY_NORMAL;
-    (void)sql_run(db, "add_owner", SQL_TEXT(token->owner), SQL_INT(max_priority));
-    (void)sql_run(db, "add_token", SQL_TEXT(token->id), SQL_BYTES(token->hash, TOKEN_HASH_SIZE),
-                  SQL_TEXT(token->owner), SQL_TEXT(role_names[token->role]), SQL_TEXT(token->name),
-                  SQL_INT(within->now_us),
-                  SQL_INT_IF(token->lifetime_us, within->now_us + token->lifetime_us));
+    sql_run(db, "add_owner", SQL_TEXT(token->owner), SQL_INT(max_priority));
+    sql_run(db, "add_token", SQL_TEXT(token->id), SQL_BYTES(token->hash, TOKEN_HASH_SIZE),
+            SQL_TEXT(token->owner), SQL_TEXT(role_names[token->role]), SQL_TEXT(token->name),
+            SQL_INT(within->now_us),
+            SQL_INT_IF(token->lifetime_us, within->now_us + token->lifetime_us));
     return transaction_need(within, describe_token(sql_query(db, "tokens", SQL_TEXT(token->id))));
 }
 
 json_t *store_list_tokens(transaction *within) {
     json_t *list = transaction_need(within, json_array());
-    for (sql_rows *row = sql_query(within->db, "tokens", SQL_NONE); row; row = sql_next(row))
+    for (sql_rows *row = sql_query(within->db, "tokens", SQL_TEXT(NULL)); row; row = sql_next(row))
         transaction_append(within, list, describe_token(row));
     return list;
 }
@@ -100,7 +100,7 @@ motley_status store_revoke_token(transaction *within, const char *id, motley_err
     if (!has_other_administrator(within, id))
         return MOTLEY_FAIL(error, STORE_CONFLICT,
                            "this is the last administrator's token; make another one first");
-    (void)sql_run(within->db, "remove_token", SQL_TEXT(id));
+    sql_run(within->db, "remove_token", SQL_TEXT(id));
     return MOTLEY_OK;
 }
 
@@ -118,7 +118,7 @@ static void read_token(sql_rows *row, token_record *token) {
     token->holder.max_stored_bytes = cap_of(row, "max_stored_bytes");
     token->holder.max_run_us = cap_of(row, "max_run_us");
     (void)snprintf(token->holder.owner, OWNER_SIZE, "%s", sql_text(row, "owner_name"));
-    for (role known = ROLE_CLIENT; known <= ROLE_ADMIN; known++)
+    for (role known = ROLE_CLIENT; role_names[known]; known++)
         if (strcmp(sql_text(row, "role"), role_names[known]) == 0)
             token->holder.role = known;
 }
@@ -132,8 +132,8 @@ token_table *store_token_table(transaction *within) {
         return NULL;
     }
     table->owner_count = sql_int(counts, "owners");
-    for (sql_rows *row = sql_query(within->db, "tokens", SQL_NONE); row && table->count < room;
-         row = sql_next(row))
+    for (sql_rows *row = sql_query(within->db, "tokens", SQL_TEXT(NULL));
+         row && table->count < room; row = sql_next(row))
         read_token(row, &table->tokens[table->count++]);
     qsort(table->tokens, table->count, sizeof *table->tokens, by_hash);
     return table;

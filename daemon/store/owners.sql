@@ -8,7 +8,8 @@ SELECT id FROM owners WHERE name = $1;
 SELECT * FROM owners WHERE $1 IN (0, id) ORDER BY name;
 
 -- name: add_owner
-INSERT INTO owners (name, max_priority) VALUES ($1, $2) ON CONFLICT (name) DO NOTHING;
+INSERT INTO owners (id, name, max_priority)
+VALUES ((SELECT coalesce(max(id), 0) + 1 FROM owners), $1, $2) ON CONFLICT (name) DO NOTHING;
 
 -- name: set_caps
 UPDATE owners

@@ -17,9 +17,9 @@ static void set_record(transaction *within, const motley_market_event *event, re
     if (is_trade && json_object_set_new(json, "id", id_json((int64_t)head.id)) != 0)
         transaction_lacks_memory(within);
     char *text = transaction_dump(within, json);
-    (void)sql_run(within->db, "set_record", SQL_INT(event->kind), SQL_INT(head.id),
-                  SQL_INT(head.owner), SQL_INT_IF(is_trade, head.seller),
-                  SQL_INT_IF(!head.is_open, within->now_us), SQL_TEXT(text));
+    sql_run(within->db, "set_record", SQL_INT(event->kind), SQL_INT(head.id), SQL_INT(head.owner),
+            SQL_INT_IF(is_trade, head.seller), SQL_INT_IF(!head.is_open, within->now_us),
+            SQL_TEXT(text));
     free(text);
     json_decref(json);
 }
@@ -27,9 +27,9 @@ static void set_record(transaction *within, const motley_market_event *event, re
 /* What a job buys is on its receipt, so it counts only for the prices. */
 static void keep_trade(transaction *within, const motley_market_event *event) {
     const motley_market_trade *made = &event->trade;
-    (void)sql_run(within->db, "add_price", SQL_INT(made->resource), SQL_TEXT(made->region),
-                  SQL_INT(event->time_ms * 1000 / MINUTE_US), SQL_INT(made->price),
-                  SQL_INT(made->quantity), SQL_INT(MOTLEY_MARKET_MAX));
+    sql_run(within->db, "add_price", SQL_INT(made->resource), SQL_TEXT(made->region),
+            SQL_INT(event->time_ms * 1000 / MINUTE_US), SQL_INT(made->price),
+            SQL_INT(made->quantity), SQL_INT(MOTLEY_MARKET_MAX));
     if (made->job && !made->sell_order)
         return;
     int64_t last = sql_int(sql_query(within->db, "last_record", SQL_INT(event->kind)), "id");
@@ -113,12 +113,12 @@ motley_status store_find_answer(transaction *within, int64_t owner, const char *
 void store_keep_answer(transaction *within, int64_t owner, const char *key, const char *request,
                        const json_t *answer) {
     char *text = transaction_dump(within, answer);
-    (void)sql_run(within->db, "add_market_answer", SQL_INT(owner), SQL_TEXT(key), SQL_TEXT(request),
-                  SQL_TEXT(text), SQL_INT(within->now_us));
+    sql_run(within->db, "add_market_answer", SQL_INT(owner), SQL_TEXT(key), SQL_TEXT(request),
+            SQL_TEXT(text), SQL_INT(within->now_us));
     free(text);
 }
 
 void store_expire_records(transaction *within, int64_t keep_us) {
-    (void)sql_run(within->db, "forget_records", SQL_INT(within->now_us - keep_us));
-    (void)sql_run(within->db, "forget_answers", SQL_INT(within->now_us - keep_us));
+    sql_run(within->db, "forget_records", SQL_INT(within->now_us - keep_us));
+    sql_run(within->db, "forget_answers", SQL_INT(within->now_us - keep_us));
 }

@@ -3,12 +3,14 @@
 
 #include <stdlib.h>
 
-void store_fail_request(http_request *request, const motley_error *error) {
+int store_http_status(motley_status status) {
     static const int statuses[] = {402, 403, 404, 409, 507};
-    int status = error->status >= STORE_UNFUNDED && error->status <= STORE_FULL
-                     ? statuses[error->status - STORE_UNFUNDED]
-                     : http_status_of(error->status);
-    http_fail(request, status, "%s", error->message);
+    return status >= STORE_UNFUNDED && status <= STORE_FULL ? statuses[status - STORE_UNFUNDED]
+                                                            : http_status_of(status);
+}
+
+void store_fail_request(http_request *request, const motley_error *error) {
+    http_fail(request, store_http_status(error->status), "%s", error->message);
 }
 
 void *store_request_new(motleyd *daemon, http_request *request, json_t *body, size_t size,

@@ -13,22 +13,6 @@ static void *needed(transaction *within, void *made) {
     return made;
 }
 
-int64_t transaction_now(const transaction *within) {
-    return within->now_us;
-}
-
-void transaction_note_ended(transaction *within, int64_t job, int64_t owner, int state) {
-    if (within->ended_count == within->ended_room) {
-        size_t room = within->ended_room * 2 + 64;
-        ended_job *grown = needed(within, reallocarray(within->ended_jobs, room, sizeof *grown));
-        if (!grown)
-            return;
-        within->ended_jobs = grown;
-        within->ended_room = room;
-    }
-    within->ended_jobs[within->ended_count++] = (ended_job){job, owner, state};
-}
-
 void *transaction_copy(transaction *within, const void *bytes, size_t size) {
     void *copy = needed(within, malloc(size + 1));
     if (copy)

@@ -6,9 +6,11 @@ EMBED_FILE(version_table_sql, "daemon/store/migrations/0-version.sql");
 EMBED_FILE(jobs_tables_sql, "daemon/store/migrations/1-jobs.sql");
 EMBED_FILE(market_tables_sql, "daemon/store/migrations/2-market.sql");
 EMBED_FILE(function_tables_sql, "daemon/store/migrations/3-functions.sql");
+EMBED_FILE(pool_tables_sql, "daemon/store/migrations/4-pool.sql");
 
 /* Entry N leads from version N to the next. One that was released never changes. */
-static const char *const migrations[] = {jobs_tables_sql, market_tables_sql, function_tables_sql};
+static const char *const migrations[] = {jobs_tables_sql, market_tables_sql, function_tables_sql,
+                                         pool_tables_sql};
 
 EMBED_FILE(version_sql, "daemon/store/version.sql");
 EMBED_FILE(owners_sql, "daemon/store/owners.sql");
@@ -18,14 +20,15 @@ EMBED_FILE(leases_sql, "daemon/store/leases.sql");
 EMBED_FILE(market_sql, "daemon/store/market.sql");
 EMBED_FILE(usage_sql, "daemon/store/usage.sql");
 EMBED_FILE(functions_sql, "daemon/store/functions.sql");
+EMBED_FILE(pool_sql, "daemon/store/pool.sql");
 
-static const char *const statements[] = {owners_sql, blobs_sql, jobs_sql,     leases_sql,
-                                         market_sql, usage_sql, functions_sql};
+static const char *const statements[] = {owners_sql, blobs_sql, jobs_sql,      leases_sql,
+                                         market_sql, usage_sql, functions_sql, pool_sql};
 
 /* All steps are one transaction, so a crash leaves the old version whole. */
 static motley_status migrate(sql *db, motley_error *error) {
     const int64_t latest = COUNT_OF(migrations);
-    sql_begin(db);
+    (void)sql_begin(db);
     sql_script(db, version_table_sql);
     motley_error problem = MOTLEY_ERROR_INIT;
     if (sql_prepare(db, version_sql, &problem) != MOTLEY_OK)
@@ -39,17 +42,17 @@ static motley_status migrate(sql *db, motley_error *error) {
         sql_abort(db, problem.status, problem.message);
         return sql_end(db, error);
     }
-    (void)sql_run(db, "version", SQL_NONE); /* an open query would keep tables from changing */
+    sql_run(db, "version", SQL_NONE); /* an open query would keep tables from changing */
     for (int64_t version = found; version < latest; version++) {
         sql_script(db, migrations[version]);
-        (void)sql_run(db, "add_version", SQL_INT(version + 1));
+        sql_run(db, "add_version", SQL_INT(version + 1));
     }
     return sql_end(db, error);
 }
 
-motley_status schema_open(const char *path, bool may_write, sql **out_db, motley_error *error) {
-    MOTLEY_TRY(sql_open(path, may_write, out_db, error));
-    if (may_write)
+motley_status schema_open(const sql_options *options, sql **out_db, motley_error *error) {
+    MOTLEY_TRY(sql_open(options, out_db, error));
+    if (options->may_write)
         MOTLEY_TRY(migrate(*out_db, error));
     for (size_t i = 0; i < COUNT_OF(statements); i++)
         MOTLEY_TRY(sql_prepare(*out_db, statements[i], error));

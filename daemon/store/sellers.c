@@ -1,5 +1,6 @@
 #include "sellers.h"
 
+#include "funds.h"
 #include "internal.h"
 #include "records.h"
 
@@ -9,24 +10,21 @@ static void forget(transaction *within, int64_t id) {
                      NULL, NULL, NULL);
 }
 
-int64_t store_add_seller(transaction *within, const char *name) {
-    int64_t id = 0;
-    (void)sql_run(within->db, "add_seller", SQL_TEXT(name));
-    for (sql_rows *row = sql_query(within->db, "sellers", SQL_NONE); row; row = sql_next(row))
-        if (strcmp(sql_text(row, "name"), name) == 0)
-            id = sql_int(row, "id");
-        else
+void store_forget_stray_sellers(transaction *within) {
+    for (sql_rows *row = within->books ? sql_query(within->db, "sellers", SQL_NONE) : NULL; row;
+         row = sql_next(row))
+        if (!roster_node(within, sql_int(row, "id")))
             forget(within, sql_int(row, "id"));
-    return id;
 }
 
-void store_get_seller(transaction *within, int64_t id, const int64_t has[MOTLEY_RESOURCE_COUNT],
-                      seller *out_seller) {
-    sql_rows *row = sql_query(within->db, "seller", SQL_INT(id));
-    *out_seller = (seller){.id = id,
+void store_get_seller(transaction *within, const pool_node *node, seller *out_seller) {
+    sql_rows *row = sql_query(within->db, "seller", SQL_INT(node->id));
+    *out_seller = (seller){.id = node->id,
                            .provider = sql_int(row, "provider"),
-                           .by_hand = (uint32_t)sql_int(row, "by_hand")};
-    memcpy(out_seller->has, has, sizeof out_seller->has);
+                           .by_hand = (uint32_t)sql_int(row, "by_hand"),
+                           .is_offline = !node->lease_until_us,
+                           .is_worker = !(node->flags & NODE_COORDINATES)};
+    capacity_of_node(&node->traits.has, out_seller->has);
     out_seller->has[MOTLEY_RESOURCE_EGRESS] = sql_int(row, "egress");
     out_seller->has[MOTLEY_RESOURCE_TOKENS] = sql_int(row, "tokens");
     if (!row)
@@ -36,9 +34,35 @@ void store_get_seller(transaction *within, int64_t id, const int64_t has[MOTLEY_
 }
 
 static void save(transaction *within, const seller *node) {
-    (void)sql_run(within->db, "set_seller", SQL_INT(node->id), SQL_INT(node->provider),
-                  SQL_TEXT(node->region), SQL_INT(node->has[MOTLEY_RESOURCE_EGRESS]),
-                  SQL_INT(node->has[MOTLEY_RESOURCE_TOKENS]), SQL_INT(node->by_hand));
+    sql_run(within->db, "set_seller", SQL_INT(node->id), SQL_INT(node->provider),
+            SQL_TEXT(node->region), SQL_INT(node->has[MOTLEY_RESOURCE_EGRESS]),
+            SQL_INT(node->has[MOTLEY_RESOURCE_TOKENS]), SQL_INT(node->by_hand));
+    pool_node *member = roster_node(within, node->id);
+    if (!member)
+        return;
+    member->provider = node->provider;
+    memcpy(member->region, node->region, sizeof member->region);
+    roster_note_change(within, member, false);
+}
+
+/* The next to have a stranger's name is nothing to it. */
+void store_forget_seller(transaction *within, const pool_node *node) {
+    if (within->books)
+        forget(within, node->id);
+    if (!(node->flags & NODE_IS_TRUSTED))
+        save(within, &(seller){.id = node->id});
+}
+
+motley_status store_top_up_stake(transaction *within, const seller *node, int64_t stake,
+                                 motley_error *error) {
+    const int64_t lacking = stake && node->provider != MOTLEY_MARKET_HOUSE
+                                ? stake - store_get_account(within, node->provider).stake
+                                : 0;
+    return lacking > 0 ? books_call(within,
+                                    &MARKET_COMMAND(STAKE, .owner = (uint64_t)node->provider,
+                                                    .amount = lacking),
+                                    NULL, NULL, error)
+                       : MOTLEY_OK;
 }
 
 static void note_listing(void *listings, const motley_market_event *event) {
@@ -54,43 +78,49 @@ void store_get_listings(transaction *within, int64_t node,
 }
 
 /* With no more than the node has. */
-static void list(transaction *within, const seller *node, const motley_market_listing *terms) {
+static motley_status list(transaction *within, const seller *node,
+                          const motley_market_listing *terms, motley_error *error) {
     const int64_t has = node->has[terms->resource];
-    (void)books_call(within,
-                     &MARKET_COMMAND(LIST, .node = (uint64_t)node->id, .resource = terms->resource,
-                                     .quantity = terms->capacity < has ? terms->capacity : has,
-                                     .price = terms->hardware_price, .watts = terms->watts,
-                                     .until_ms = terms->until_ms, .flags = MOTLEY_MARKET_OPERATOR),
-                     NULL, NULL, NULL);
+    return books_call(within,
+                      &MARKET_COMMAND(LIST, .node = (uint64_t)node->id, .resource = terms->resource,
+                                      .quantity = terms->capacity < has ? terms->capacity : has,
+                                      .price = terms->hardware_price, .watts = terms->watts,
+                                      .until_ms = terms->until_ms, .flags = MOTLEY_MARKET_OPERATOR),
+                      NULL, NULL, error);
 }
 
 /* The market withdraws the listings of a node that shrinks or moves. They are made again, or no job
  * would start until someone noticed. */
 static motley_status describe(transaction *within, const seller *node, motley_error *error) {
     motley_market_listing before[MOTLEY_RESOURCE_COUNT], after[MOTLEY_RESOURCE_COUNT];
-    motley_market_command command =
-        MARKET_COMMAND(NODE, .owner = (uint64_t)node->provider, .node = (uint64_t)node->id,
-                       .flags = MOTLEY_MARKET_OPERATOR);
+    motley_market_command command = MARKET_COMMAND(
+        NODE, .owner = (uint64_t)node->provider, .node = (uint64_t)node->id,
+        .flags = MOTLEY_MARKET_OPERATOR | (node->is_offline ? MOTLEY_MARKET_OFFLINE : 0));
     memcpy(command.region, node->region, sizeof command.region);
     memcpy(command.values, node->has, sizeof node->has);
     store_get_listings(within, node->id, before);
-    MOTLEY_TRY(books_call(within, &command, NULL, NULL, error));
+    const motley_status status = books_call(within, &command, NULL, NULL, error);
+    if (status != MOTLEY_OK) /* a node that has nothing is one that the market does not know */
+        return node->has[MOTLEY_RESOURCE_CORE] || status != MOTLEY_USAGE ? status : MOTLEY_OK;
     store_get_listings(within, node->id, after);
     for (uint32_t resource = 0; resource < MOTLEY_RESOURCE_COUNT; resource++)
         if (before[resource].capacity && !after[resource].capacity)
-            list(within, node, &before[resource]);
+            (void)list(within, node, &before[resource], NULL);
     return MOTLEY_OK;
 }
 
 motley_status store_offer_seller(transaction *within, const seller *node, motley_error *error) {
-    motley_status status = describe(within, node, error);
-    if (status != MOTLEY_OK || node->provider != MOTLEY_MARKET_HOUSE)
+    motley_status status = within->books ? describe(within, node, error) : MOTLEY_UNSUPPORTED;
+    if (status != MOTLEY_OK || node->is_offline ||
+        (node->provider != MOTLEY_MARKET_HOUSE && !node->is_worker))
         return status == MOTLEY_UNSUPPORTED ? MOTLEY_OK : status;
-    for (uint32_t resource = 0; resource < MOTLEY_RESOURCE_COUNT; resource++)
-        if (node->has[resource] && !(node->by_hand >> resource & 1))
-            list(within, node,
-                 &(motley_market_listing){.resource = resource, .capacity = node->has[resource]});
-    return MOTLEY_OK;
+    for (uint32_t resource = 0; resource < MOTLEY_RESOURCE_COUNT; resource++) {
+        const motley_market_listing all = {.resource = resource, .capacity = node->has[resource]};
+        if (all.capacity && !(node->by_hand >> resource & 1) &&
+            list(within, node, &all, error) == MOTLEY_LIMIT && node->is_worker)
+            status = STORE_UNFUNDED;
+    }
+    return status;
 }
 
 motley_status store_change_seller(transaction *within, const seller *old, seller *node,

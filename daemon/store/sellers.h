@@ -3,25 +3,30 @@
 #define DAEMON_STORE_SELLERS_H
 
 #include "books.h"
+#include "roster.h"
 
 typedef struct seller {
     int64_t id, provider;
-    char name[256], region[MOTLEY_MARKET_REGION_SIZE];
+    char name[NODE_NAME_SIZE], region[MOTLEY_MARKET_REGION_SIZE];
     int64_t has[MOTLEY_RESOURCE_COUNT];
     uint32_t by_hand; /* a bit for each resource whose listing someone has set */
+    bool is_offline, is_worker;
 } seller;
 
-/* Gives the node a number if it has none. The store's lock makes it the only one alive, so the
- * others leave the market, and their buyers get refunds. */
-int64_t store_add_seller(transaction *within, const char *name);
+/* What the node tells of itself, and the capacities that were set for it. */
+void store_get_seller(transaction *within, const pool_node *node, seller *out_seller);
 
-/* `has` is what the node tells of itself; the store adds the capacities that were set for it. */
-void store_get_seller(transaction *within, int64_t id, const int64_t has[MOTLEY_RESOURCE_COUNT],
-                      seller *out_seller);
+/* It leaves the market, and its buyers get refunds. The second is for all that are no node. */
+void store_forget_seller(transaction *within, const pool_node *node);
+void store_forget_stray_sellers(transaction *within);
 
-/* Tells the market what the node has. Listings that no longer fit are withdrawn, and the house
- * lists all of a node of its own but what was listed by hand. A market without nodes is no failure.
- */
+/* From its provider's cash, if the stake is less than that. */
+motley_status store_top_up_stake(transaction *within, const seller *node, int64_t stake,
+                                 motley_error *error);
+
+/* Tells the market what the node has. Listings that no longer fit are withdrawn. All of a worker,
+ * or of a node of the house's, is listed but what was listed by hand; STORE_UNFUNDED if that needs
+ * more stake. A market without nodes is no failure. */
 motley_status store_offer_seller(transaction *within, const seller *node, motley_error *error);
 
 /* A new provider starts with no listings. */

@@ -4,16 +4,10 @@
 #include "daemon/log.h"
 #include "daemon/monitor/prometheus.h"
 #include "internal.h"
-#include "lib/files/files.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
-#include <sys/file.h>
-#include <unistd.h>
 
-#define SQLITE_SCHEME "sqlite:"
+enum { DOUBT_CHECK_US = 500000 };
 
 typedef struct lane {
     chore chore;
@@ -26,7 +20,9 @@ typedef struct lane {
 
 struct store {
     lane writes, reads;
-    int locks[2];
+    store_place place;
+    listener *listener;
+    struct event *on_doubt;
     void (*hear)(motleyd *daemon, const ended_job *job);
     uint64_t commits, calls, failures;
     bool is_failing;
@@ -35,14 +31,10 @@ struct store {
 static void run_calls(chore *self) {
     lane *path = (lane *)self;
     transaction *within = &path->within;
-    within->now_us = wall_us();
-    within->ended_count = 0;
-    sql_begin(within->db);
-    for (store_call *call = path->running; call; call = call->next)
+    transaction_begin(within, path == &path->daemon->store->writes);
+    for (store_call *call = path->running; call && !sql_has_failed(within->db); call = call->next)
         call->error.status = call->run(call, within, &call->error);
-    books_write(within);
-    path->failure.status = sql_end(within->db, &path->failure);
-    books_end(within->books, path->failure.status != MOTLEY_OK);
+    path->failure.status = transaction_end(within, &path->failure);
     if (path->failure.status == MOTLEY_LIMIT)
         path->failure.status = STORE_FULL;
     for (store_call *call = path->running; call; call = call->next) {
@@ -60,6 +52,27 @@ static void start_waiting(lane *path) {
     chore_start(path->daemon, &path->chore);
 }
 
+/* While it is not known what became of a commit, those behind it need not wait to be refused. */
+static void on_doubt(evutil_socket_t none, short what, void *context) {
+    (void)none, (void)what;
+    struct store *store = context;
+    if (!store->place.health.is_in_doubt)
+        return;
+    store_call *waiting = store->writes.waiting;
+    store->writes.waiting = NULL;
+    for (store_call *call = waiting, *next; call; call = next) {
+        next = call->next;
+        call->was_undone = true;
+        motley_error_set(&call->error, MOTLEY_DEVICE_LOST, "the store cannot be reached");
+        call->done(call, &call->error);
+    }
+}
+
+void store_tell_ended(motleyd *daemon, const ended_job *job) {
+    if (daemon->store->hear)
+        daemon->store->hear(daemon, job);
+}
+
 static void on_soon(evutil_socket_t none, short what, void *path) {
     (void)none, (void)what;
     start_waiting(path);
@@ -74,13 +87,16 @@ static void finish_calls(chore *self) {
         store->commits += !has_failed;
         if (has_failed && !store->is_failing)
             log_event(LOG_ERROR, path->failure.message, NULL);
+        if (!has_failed && store->is_failing)
+            log_event(LOG_INFO, "the store works again", NULL);
         store->is_failing = has_failed;
     }
     /* The next transaction runs while this one's callers are answered. */
     store_call *finished = path->running;
     ended_job *ended_jobs = path->within.ended_jobs;
     size_t ended_count = has_failed ? 0 : path->within.ended_count;
-    path->within = (transaction){.db = path->within.db, .books = path->within.books};
+    path->within.ended_jobs = NULL;
+    path->within.ended_room = 0;
     path->running = NULL;
     start_waiting(path);
     for (store_call *call = finished, *next; call; call = next) {
@@ -88,8 +104,8 @@ static void finish_calls(chore *self) {
         store->calls++;
         call->done(call, call->error.status == MOTLEY_OK ? NULL : &call->error);
     }
-    for (size_t i = 0; store->hear && i < ended_count; i++)
-        store->hear(path->daemon, &ended_jobs[i]);
+    for (size_t i = 0; i < ended_count; i++)
+        store_tell_ended(path->daemon, &ended_jobs[i]);
     free(ended_jobs);
 }
 
@@ -127,63 +143,37 @@ void store_watch_jobs(motleyd *daemon, void (*hear)(motleyd *daemon, const ended
     daemon->store->hear = hear;
 }
 
-/* The lock ends with the process, however that ends. */
-static motley_status lock(const char *path, const char *what, int *out_file, motley_error *error) {
-    *out_file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (*out_file < 0)
-        return fail_on_disk(errno, path, error);
-    if (flock(*out_file, LOCK_EX | LOCK_NB) == 0)
-        return MOTLEY_OK;
-    return errno == EWOULDBLOCK
-               ? MOTLEY_FAIL(error, MOTLEY_BUSY, "another motleyd is using %s", what)
-               : fail_on_disk(errno, path, error);
+bool store_is_shared(const motleyd *daemon) {
+    return daemon->store->writes.within.writer != NULL;
 }
 
-static motley_status find_file(const motleyd *daemon, char path[PATH_MAX], motley_error *error) {
-    const char *url = setting_text(daemon->settings, "daemon.store", 0);
-    const char *file = strncmp(url, SQLITE_SCHEME, strlen(SQLITE_SCHEME)) == 0
-                           ? url + strlen(SQLITE_SCHEME)
-                           : NULL;
-    if (*url && (!file || !*file)) /* the rest of a URL may hold a password */
-        return MOTLEY_FAIL(error, MOTLEY_USAGE, "daemon.store takes sqlite:FILE, not \"%.*s...\"",
-                           (int)strcspn(url, ":"), url);
-    /* "./" keeps SQLite from reading a name such as ":memory:" as anything but a file. */
-    int cause = file ? path_print(path, "%s%s", *file == '/' ? "" : "./", file)
-                     : path_print(path, "%s/store.sqlite", daemon->data_dir);
-    return cause ? fail_on_disk(cause, "the store", error) : MOTLEY_OK;
-}
-
-static motley_status open_lane(motleyd *daemon, lane *path, const char *file, motley_error *error) {
+static motley_status open_lane(motleyd *daemon, lane *path, motley_error *error) {
     *path = (lane){.chore = {.work = run_calls, .done = finish_calls},
                    .daemon = daemon,
                    .failure = MOTLEY_ERROR_INIT,
                    .soon = event_new(daemon->base, -1, 0, on_soon, path)};
-    if (!path->soon)
-        return OUT_OF_MEMORY(error);
-    motley_status status =
-        schema_open(file, path == &daemon->store->writes, &path->within.db, error);
-    return status == MOTLEY_OK ? status
-                               : MOTLEY_FAIL(error, status, "%s: %s", file, error->message);
+    return path->soon ? place_open(&daemon->store->place, path == &daemon->store->writes,
+                                   &path->within, error)
+                      : OUT_OF_MEMORY(error);
 }
 
 static motley_status start(motleyd *daemon, motley_error *error) {
     struct store *store = daemon->store = calloc(1, sizeof *store);
-    if (!store)
+    if (!store || !(store->on_doubt = event_new(daemon->base, -1, EV_PERSIST, on_doubt, store)))
         return OUT_OF_MEMORY(error);
-    store->locks[0] = store->locks[1] = -1;
-    char file[PATH_MAX], path[PATH_MAX];
-    MOTLEY_TRY(find_file(daemon, file, error));
-    if (path_print(path, "%s/lock", daemon->data_dir))
-        return fail_on_disk(ENAMETOOLONG, daemon->data_dir, error);
-    MOTLEY_TRY(lock(path, daemon->data_dir, &store->locks[0], error));
-    /* This also makes the file, for this user alone. It stays open to the end, as closing any
-     * descriptor of a file drops the locks that SQLite has on it. */
-    MOTLEY_TRY(lock(file, file, &store->locks[1], error));
-    MOTLEY_TRY(open_lane(daemon, &store->writes, file, error));
-    return open_lane(daemon, &store->reads, file, error);
+    MOTLEY_TRY(place_find(daemon, setting_text(daemon->settings, "daemon.store", 0), &store->place,
+                          error));
+    MOTLEY_TRY(open_lane(daemon, &store->writes, error));
+    MOTLEY_TRY(open_lane(daemon, &store->reads, error));
+    if (!store_is_shared(daemon))
+        return MOTLEY_OK;
+    timer_set(store->on_doubt, DOUBT_CHECK_US);
+    return listener_start(daemon, &store->place, &store->listener, error);
 }
 
 static void stop(motleyd *daemon) {
+    daemon->store->place.health.gives_up = true;
+    listener_stop(daemon->store->listener);
     start_waiting(&daemon->store->writes);
     start_waiting(&daemon->store->reads);
 }
@@ -194,15 +184,14 @@ static void destroy(motleyd *daemon) {
         return;
     lane *lanes[] = {&store->reads, &store->writes};
     for (size_t i = 0; i < COUNT_OF(lanes); i++) {
-        books_close(lanes[i]->within.books);
-        sql_close(lanes[i]->within.db);
-        free(lanes[i]->within.ended_jobs);
+        transaction_close(&lanes[i]->within);
         if (lanes[i]->soon)
             event_free(lanes[i]->soon);
     }
-    for (size_t i = 0; i < COUNT_OF(store->locks); i++)
-        if (store->locks[i] >= 0)
-            (void)close(store->locks[i]);
+    if (store->on_doubt)
+        event_free(store->on_doubt);
+    listener_free(store->listener);
+    place_release(&store->place);
     free(store);
 }
 

@@ -31,7 +31,7 @@ motley_status store_write_now(motleyd *daemon, store_call *call, motley_error *e
 
 typedef struct ended_job {
     int64_t id, owner;
-    int state; /* a job_state */
+    int state; /* a job_state; JOB_STATE_COUNT, with no owner, if another coordinator ended it */
 } ended_job;
 
 /* `hear` is called on the loop's thread for each job that has ended, once that is on the disk. */
@@ -40,14 +40,25 @@ void store_watch_jobs(motleyd *daemon, void (*hear)(motleyd *daemon, const ended
 /* One time for the whole transaction, in microseconds since 1970. */
 int64_t transaction_now(const transaction *within);
 
+bool transaction_has_failed(const transaction *within);
+
+/* Whether other coordinators may use the store; and the NOTICE_ bits that they are to hear. */
+bool transaction_is_shared(const transaction *within);
+void transaction_announce(transaction *within, uint32_t notices);
+
 /* Has it undone, for an operation that could not allocate. */
 void transaction_lacks_memory(transaction *within);
 
 /* Gives `made` back, and does the same if that is NULL. */
 json_t *transaction_need(transaction *within, json_t *made);
 
+/* Takes `item`, and does the same if it cannot. */
+void transaction_append(transaction *within, json_t *array, json_t *item);
+
 /* For operations, beside the statuses of base.h: the words for 402, 403, 404, 409 and 507. */
 enum { STORE_UNFUNDED = 100, STORE_FORBIDDEN, STORE_ABSENT, STORE_CONFLICT, STORE_FULL };
+
+int store_http_status(motley_status status);
 
 /* Answers a request with an operation's error. */
 void store_fail_request(http_request *request, const motley_error *error);
@@ -72,6 +83,13 @@ void store_request_done(store_call *call, const motley_error *error);
 /* Answers a request with what a read sets as its reply. */
 void store_answer_read(motleyd *daemon, http_request *request,
                        motley_status (*run)(store_call *, transaction *, motley_error *));
+
+bool store_is_shared(const motleyd *daemon);
+
+/* Copies the daemon's SQLite store into an empty one on PostgreSQL. No part has started. */
+motley_status store_move(motleyd *daemon, const char *url,
+                         motley_status (*finish)(motleyd *, transaction *, motley_error *),
+                         motley_error *error);
 
 extern const motleyd_part store_part;
 

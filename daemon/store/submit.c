@@ -2,6 +2,7 @@
 #include "funds.h"
 #include "job_life.h"
 #include "owners.h"
+#include "support/fnv.h"
 
 #include <inttypes.h>
 #include <sodium.h>
@@ -45,6 +46,31 @@ static motley_status find_repetition(submission *taken, int64_t *out_id, motley_
     return MOTLEY_OK;
 }
 
+motley_status store_check_nodes(transaction *within, const job_spec *spec, motley_error *error) {
+    int64_t count = 0, suited = 0;
+    FOR_EACH_NODE (node, within) {
+        count += node->traits.has.cores > 0;
+        suited += node->traits.has.cores > 0 && node_suits(node, spec, NULL) == MOTLEY_OK;
+        if (suited == spec->ranks)
+            return MOTLEY_OK;
+    }
+    if (!count)
+        return MOTLEY_OK; /* the first may yet join */
+    if (suited)
+        return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED,
+                           "it can never run: it needs %" PRId64 " nodes, and %" PRId64
+                           " of the pool's could run it",
+                           spec->ranks, suited);
+    FOR_EACH_NODE (node, within)
+        if (node->traits.has.cores && node_suits(node, spec, error) != MOTLEY_OK)
+            return roster_is_lone(within)
+                       ? MOTLEY_UNSUPPORTED
+                       : MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED,
+                                     "no node of the pool can run it; on %s, for one, %s",
+                                     node->name, error->message);
+    return MOTLEY_OK;
+}
+
 static motley_status check_caps(const submission *taken, const job_rules *rules,
                                 motley_error *error) {
     const job_spec *spec = taken->job->spec;
@@ -72,10 +98,7 @@ static motley_status check_caps(const submission *taken, const job_rules *rules,
 static uint64_t signature_of(const submission *taken, const char *line) {
     const job_spec *spec = taken->job->spec;
     uint64_t hash = (uint64_t)__builtin_clzll((uint64_t)taken->input_bytes | 1);
-    const char *const texts[] = {line, spec->model ? spec->model : ""};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        for (const char *next = texts[i]; *next; next++)
-            hash = (hash ^ (uint8_t)*next) * UINT64_C(0x100000001b3);
+    hash = fnv_text(fnv_text(hash, line), spec->model ? spec->model : "");
     return hash >> 8;
 }
 
@@ -83,10 +106,10 @@ static int64_t insert(submission *taken) {
     transaction *within = taken->within;
     const new_job *job = taken->job;
     const job_spec *spec = job->spec;
-    /* A job that waits for a GPU does not hold up its owner's jobs that need none. */
+    /* A job that waits for a GPU, or for certain nodes, does not hold up its owner's others. */
     char line[LINE_SIZE];
     (void)snprintf(line, sizeof line, "%d/%" PRId64 "/%s/%d", spec->priority, job->owner,
-                   spec->kind, spec->needs.min_gpus > 0);
+                   spec->kind, (spec->needs.min_gpus > 0) + 2 * spec_is_choosy(spec));
     int64_t expires_us = job->deadline_us,
             start_by_us = within->now_us + spec->needs.max_latency_us;
     if (spec->needs.max_latency_us && (!expires_us || start_by_us < expires_us))
@@ -101,19 +124,19 @@ static int64_t insert(submission *taken) {
               taken->result_key);
     char *spec_text = transaction_dump(within, described);
     char *manifest_text = transaction_dump(within, taken->manifest);
-    (void)sql_run(within->db, "add_job", SQL_INT(job->owner), SQL_TEXT(line), SQL_TEXT(spec_text),
-                  SQL_TEXT(manifest_text), SQL_INT(signature_of(taken, line)),
-                  SQL_TEXT(spec->idempotency_key),
-                  SQL_BYTES(spec->idempotency_key ? taken->request_hash : NULL, HASH_SIZE),
-                  SQL_BYTES(taken->result_key, HASH_SIZE), SQL_INT(within->now_us),
-                  SQL_INT_IF(job->deadline_us, job->deadline_us),
-                  SQL_INT_IF(expires_us, expires_us));
+    sql_run(within->db, "add_job", SQL_INT(job->owner), SQL_TEXT(line), SQL_TEXT(spec_text),
+            SQL_TEXT(manifest_text), SQL_INT(signature_of(taken, line)),
+            SQL_TEXT(spec->idempotency_key),
+            SQL_BYTES(spec->idempotency_key ? taken->request_hash : NULL, HASH_SIZE),
+            SQL_BYTES(taken->result_key, HASH_SIZE), SQL_INT(within->now_us),
+            SQL_INT_IF(job->deadline_us, job->deadline_us), SQL_INT_IF(expires_us, expires_us),
+            SQL_INT(++within->counts.job));
     free(spec_text);
     free(manifest_text);
     json_decref(described);
-    (void)sql_run(within->db, "count_queued", SQL_INT(job->owner), SQL_INT(1));
+    sql_run(within->db, "count_queued", SQL_INT(job->owner), SQL_INT(1));
     job_hold_blobs(within, job->owner, spec, taken->manifest, 0, 1);
-    return sql_int(sql_query(within->db, "last_job", SQL_NONE), "id");
+    return within->counts.job;
 }
 
 static void answer_from_cache(const submission *taken, int64_t id, const job_rules *rules) {
@@ -148,6 +171,7 @@ motley_status store_add_job(transaction *within, const new_job *job, const job_r
         return MOTLEY_OK;
     if (job->obstacle)
         return MOTLEY_FAIL(error, job->obstacle->status, "%s", job->obstacle->message);
+    MOTLEY_TRY(store_check_nodes(within, job->spec, error));
     MOTLEY_TRY(check_caps(&taken, rules, error));
     motley_status status =
         job_find_blobs(within, job->owner, job->spec, &taken.manifest, &taken.input_bytes, error);

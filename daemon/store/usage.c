@@ -9,6 +9,59 @@
 
 const char *const usage_period_names[] = {"hour", "day", "month", "all", NULL};
 
+/* Lines */
+
+enum { MAX_LINES = 256, MAX_DEVICE_NAME = 256 };
+#define MOST_USE INT64_C(1000000000000000)
+
+json_t *uses_to_json(const device_use *lines, size_t count) {
+    json_t *list = json_array();
+    for (const device_use *line = lines; line < lines + count; line++)
+        if (json_array_append_new(
+                list,
+                json_pack("[s,s,b,I,I,I,I]", line->device, motley_resource_name(line->resource),
+                          line->is_simulated, (json_int_t)line->quantity, (json_int_t)line->time_us,
+                          (json_int_t)line->load_us, (json_int_t)line->estimated_uj)) != 0) {
+            json_decref(list);
+            return NULL;
+        }
+    return list;
+}
+
+static bool read_use(json_t *item, device_use *out_line) {
+    const char *resource;
+    int is_simulated;
+    json_int_t numbers[4];
+    if (json_unpack(item, "[s,s,b,I,I,I,I]", &out_line->device, &resource, &is_simulated,
+                    &numbers[0], &numbers[1], &numbers[2], &numbers[3]) != 0 ||
+        market_resource_parse(resource, &out_line->resource, NULL) != MOTLEY_OK)
+        return false;
+    *out_line = (device_use){out_line->device, out_line->resource, is_simulated, numbers[0],
+                             numbers[1],       numbers[2],         numbers[3]};
+    bool is_right = strlen(out_line->device) <= MAX_DEVICE_NAME;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        is_right &= numbers[i] >= 0 && numbers[i] <= MOST_USE;
+    return is_right;
+}
+
+motley_status uses_from_json(const json_t *list, device_use **out_lines, size_t *out_count,
+                             motley_error *error) {
+    const size_t count = json_array_size(list);
+    device_use *lines = count <= MAX_LINES ? calloc(count + 1, sizeof *lines) : NULL;
+    if (!lines && count <= MAX_LINES)
+        return OUT_OF_MEMORY(error);
+    size_t read = 0;
+    while (lines && read < count && read_use(json_array_get(list, read), &lines[read]))
+        read++;
+    if (read < count) {
+        free(lines);
+        return MOTLEY_FAIL(error, MOTLEY_INVALID, "line %zu of what was used is wrong", read + 1);
+    }
+    *out_lines = lines;
+    *out_count = count;
+    return MOTLEY_OK;
+}
+
 /* Paying */
 
 typedef struct bill {
@@ -62,7 +115,14 @@ int64_t store_pay_for(transaction *within, motley_market_command *command, int64
         return 0;
     int64_t *left = command->values, all_unpaid = 0;
     for (device_use *line = lines; line < lines + used->count; line++) {
-        if (command->job)
+        const device_use one = *line;
+        for (int64_t copy = 1; copy < used->copies; copy++) {
+            line->quantity = bounded_sum(line->quantity, one.quantity);
+            line->time_us += one.time_us;
+            line->load_us += one.load_us;
+            line->estimated_uj += one.estimated_uj;
+        }
+        if (command->job && used->was_paid_before)
             leave_out_paid(within, command->job, generation, line);
         left[line->resource] = bounded_sum(left[line->resource], line->quantity);
     }
@@ -77,16 +137,16 @@ int64_t store_pay_for(transaction *within, motley_market_command *command, int64
         left[resource] -= line->quantity;
         all_unpaid = bounded_sum(all_unpaid, unpaid);
         if (command->job)
-            (void)sql_run(within->db, "add_to_receipt", SQL_INT(command->job), SQL_INT(generation),
-                          SQL_TEXT(line->device), SQL_INT(resource), SQL_INT(line->is_simulated),
-                          SQL_INT(line->quantity), SQL_INT(line->time_us), SQL_INT(line->load_us),
-                          SQL_INT(line->estimated_uj), SQL_INT(cost), SQL_INT(unpaid),
-                          SQL_INT(MOTLEY_MARKET_MAX));
-        (void)sql_run(within->db, "add_to_usage", SQL_INT(within->now_us / HOUR_US),
-                      SQL_INT(used->node), SQL_TEXT(line->device), SQL_INT(command->owner),
-                      SQL_INT(resource), SQL_INT(line->is_simulated), SQL_INT(line->quantity),
-                      SQL_INT(line->time_us), SQL_INT(line->load_us), SQL_INT(line->estimated_uj),
-                      SQL_INT(cost), SQL_INT(MOTLEY_MARKET_MAX));
+            sql_run(within->db, "add_to_receipt", SQL_INT(command->job), SQL_INT(generation),
+                    SQL_TEXT(line->device), SQL_INT(resource), SQL_INT(line->is_simulated),
+                    SQL_INT(line->quantity), SQL_INT(line->time_us), SQL_INT(line->load_us),
+                    SQL_INT(line->estimated_uj), SQL_INT(cost), SQL_INT(unpaid),
+                    SQL_INT(MOTLEY_MARKET_MAX));
+        sql_run(within->db, "add_to_usage", SQL_INT(within->now_us / HOUR_US), SQL_INT(used->node),
+                SQL_TEXT(line->device), SQL_INT(command->owner), SQL_INT(resource),
+                SQL_INT(line->is_simulated), SQL_INT(line->quantity), SQL_INT(line->time_us),
+                SQL_INT(line->load_us), SQL_INT(line->estimated_uj), SQL_INT(cost),
+                SQL_INT(MOTLEY_MARKET_MAX));
     }
     free(lines);
     return all_unpaid;
@@ -94,8 +154,8 @@ int64_t store_pay_for(transaction *within, motley_market_command *command, int64
 
 void store_count_energy(transaction *within, int64_t node, const char *device, int64_t risen_uj,
                         int64_t working_uj) {
-    (void)sql_run(within->db, "add_to_counter", SQL_INT(within->now_us / HOUR_US), SQL_INT(node),
-                  SQL_TEXT(device), SQL_INT(risen_uj), SQL_INT(working_uj));
+    sql_run(within->db, "add_to_counter", SQL_INT(within->now_us / HOUR_US), SQL_INT(node),
+            SQL_TEXT(device), SQL_INT(risen_uj), SQL_INT(working_uj));
 }
 
 /* Reports */
@@ -143,15 +203,13 @@ static json_t *describe_counter(sql_rows *row) {
 }
 
 json_t *store_usage(transaction *within, const usage_range *range) {
-    static const char *const formats[] = {[BY_HOUR] = "%Y-%m-%dT%H:00Z",
-                                          [BY_DAY] = "%Y-%m-%d",
-                                          [BY_MONTH] = "%Y-%m",
-                                          [IN_ALL] = "all"};
+    /* Of "2026-01-31T09:00Z". */
+    static const int lengths[] = {[BY_HOUR] = 17, [BY_DAY] = 10, [BY_MONTH] = 7, [IN_ALL] = 0};
     json_t *usage = transaction_need(within, json_array());
     json_t *counters = transaction_need(within, json_array());
     for (sql_rows *row =
              sql_query(within->db, "usage", SQL_INT(range->from_us / HOUR_US),
-                       SQL_INT((range->to_us - 1) / HOUR_US + 1), SQL_TEXT(formats[range->period]),
+                       SQL_INT((range->to_us - 1) / HOUR_US + 1), SQL_INT(lengths[range->period]),
                        SQL_INT(range->owner), SQL_TEXT(range->node));
          row; row = sql_next(row))
         if (sql_is_null(row, "owner_name"))

@@ -18,7 +18,14 @@ typedef struct use_list {
     int64_t node;
     const device_use *lines;
     size_t count;
+    bool was_paid_before; /* in part, as it ran */
+    int64_t copies;       /* of each line, if more than one: the ranks of a job use alike */
 } use_list;
+
+/* As they travel and are stored. The lines point into `list`, and the caller frees them. */
+json_t *uses_to_json(const device_use *lines, size_t count);
+motley_status uses_from_json(const json_t *list, device_use **out_lines, size_t *out_count,
+                             motley_error *error);
 
 /* Pays with `command`, a METER or a CHARGE, and adds to the usage. For a job, `used` is all of one
  * attempt so far, and only what its receipt lacks is paid; so a call that was undone leaves no gap.

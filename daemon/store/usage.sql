@@ -7,8 +7,9 @@ INSERT INTO receipts (job, generation, device, resource, is_simulated, quantity,
                       estimated_uj, cost, unpaid)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
 ON CONFLICT (job, generation, device) DO UPDATE
-SET quantity = quantity + $6, time_us = time_us + $7, load_us = load_us + $8,
-    estimated_uj = estimated_uj + $9, cost = min(cost + $10, $12), unpaid = min(unpaid + $11, $12);
+SET quantity = receipts.quantity + $6, time_us = receipts.time_us + $7,
+    load_us = receipts.load_us + $8, estimated_uj = receipts.estimated_uj + $9,
+    cost = least(receipts.cost + $10, $12), unpaid = least(receipts.unpaid + $11, $12);
 
 -- name: receipt
 SELECT device, resource, is_simulated, sum(quantity) AS quantity, sum(time_us) AS time_us,
@@ -23,20 +24,20 @@ INSERT INTO usage (hour, node, device, owner, resource, is_simulated, quantity, 
                    estimated_uj, cost)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
 ON CONFLICT (hour, node, device, owner) DO UPDATE
-SET quantity = quantity + $7, time_us = time_us + $8, load_us = load_us + $9,
-    estimated_uj = estimated_uj + $10, cost = min(cost + $11, $12);
+SET quantity = usage.quantity + $7, time_us = usage.time_us + $8, load_us = usage.load_us + $9,
+    estimated_uj = usage.estimated_uj + $10, cost = least(usage.cost + $11, $12);
 
 -- name: add_to_counter
 INSERT INTO counters (hour, node, device, risen_uj, working_uj) VALUES ($1, $2, $3, $4, $5)
 ON CONFLICT (hour, node, device) DO UPDATE
-SET risen_uj = risen_uj + $4, working_uj = working_uj + $5;
+SET risen_uj = counters.risen_uj + $4, working_uj = counters.working_uj + $5;
 
--- An hour's energy above rest is shared by load. $3 is the format of a period, $4 an owner or -1,
+-- An hour's energy above rest is shared by load. $3 is the length of a period, $4 an owner or -1,
 -- and $5 a node or NULL. A row with no owner is a counter, with what its shares come to.
 -- name: usage
 WITH shares AS (
     SELECT usage.*, CAST(working_uj * (load_us * 1.0
-           / sum(load_us) OVER (PARTITION BY hour, node, device)) AS INTEGER) AS share_uj
+           / nullif(sum(load_us) OVER (PARTITION BY hour, node, device), 0)) AS INTEGER) AS share_uj
     FROM usage LEFT JOIN counters USING (hour, node, device) WHERE hour >= $1 AND hour < $2
 ), lines AS (
     SELECT hour, node, device, owner, resource, is_simulated, quantity, time_us, cost, share_uj,
@@ -50,7 +51,8 @@ WITH shares AS (
     SELECT hour, node, device, NULL, 0, 0, 0, 0, 0, share_uj, NULL, 0
     FROM shares WHERE share_uj IS NOT NULL AND $4 = -1
 )
-SELECT strftime($3, hour * 3600, 'unixepoch') AS period, sellers.name AS node_name, device,
+SELECT coalesce(nullif(substr(hour_text(hour), 1, CAST($3 AS INT)), ''), 'all') AS period,
+       sellers.name AS node_name, device,
        owners.name AS owner_name, resource, is_simulated, sum(quantity) AS quantity,
        sum(time_us) AS time_us, sum(cost) AS cost, sum(share_uj) AS share_uj,
        sum(estimated_uj) AS estimated_uj, sum(risen_uj) AS risen_uj

@@ -66,8 +66,9 @@ typedef struct motley_placement {
     double deadline_seconds; /* the time that the run has; 0 for no limit */
 } motley_placement;
 
-/* A region is ready to run. Valid during `choose`. */
-typedef struct motley_decision {
+/* A region is ready to run; or, where `region_count` is 0, an embedder's work is, and each choice
+ * is a machine with a `hardware` of its own and a `device` of 0. Valid during `choose`. */
+struct motley_decision {
     uint32_t struct_size;
     uint32_t choice_count; /* at least 1; lost and too small devices are left out */
     const motley_choice *const *choices;
@@ -77,7 +78,7 @@ typedef struct motley_decision {
     double planned_start;
     double elapsed_seconds;  /* since the run began */
     double deadline_seconds; /* left until the run's deadline; 0 for no limit */
-} motley_decision;
+};
 
 /* A task of normal priority that is ready for a worker; the core queues the others. It lasts from
  * `push` until `done` returns or `remove` succeeds. */

@@ -5,6 +5,7 @@
 
 #include <motley/base.h>
 
+typedef struct motley_decision motley_decision;
 typedef struct motley_plugin motley_plugin;
 typedef struct motley_setting motley_setting;
 
@@ -176,6 +177,10 @@ MOTLEY_API uint64_t motley_runtime_now_ns(const motley_runtime *runtime);
 MOTLEY_API const char *motley_runtime_policy(const motley_runtime *runtime);
 MOTLEY_API motley_status motley_runtime_set_policy(motley_runtime *runtime, const char *name,
                                                    motley_error *error);
+
+/* Puts a decision of the embedder's to the policy, such as which machine gets a job, and returns
+ * the index of its choice. It has at least one, and policy.h has its type. */
+MOTLEY_API uint32_t motley_runtime_choose(motley_runtime *runtime, const motley_decision *decision);
 
 /* Has policies and reports count an hour of a device's hardware at this price, and not at its
  * profile's. It may be changed while work runs; plans keep their regions, as above. */

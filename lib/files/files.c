@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -53,6 +54,20 @@ int write_new_file(const char *path, const void *bytes, size_t size) {
         return errno;
     int cause = write_all(file, bytes, size);
     (void)close(file);
+    return cause;
+}
+
+int copy_file(const char *from, const char *to) {
+    const int source = open(from, O_RDONLY | O_CLOEXEC);
+    const int copy = source < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    ssize_t sent = copy < 0 ? -1 : 1;
+    while (sent > 0)
+        sent = sendfile(copy, source, NULL, 1 << 30);
+    const int cause = sent < 0 || fdatasync(copy) != 0 ? errno : 0;
+    if (source >= 0)
+        (void)close(source);
+    if (copy >= 0)
+        (void)close(copy);
     return cause;
 }
 

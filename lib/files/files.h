@@ -33,6 +33,9 @@ int remove_tree(const char *path);
 int write_all(int file, const void *bytes, size_t size);
 int write_new_file(const char *path, const void *bytes, size_t size);
 
+/* To a new file, which is on the disk when it returns. */
+int copy_file(const char *from, const char *to);
+
 /* Makes the names in a folder survive a crash. */
 int sync_folder(const char *path);
 

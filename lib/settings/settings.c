@@ -50,9 +50,15 @@ motley_status program_settings_check(const motley_runtime *runtime, motley_error
     const motley_setting_info *given;
     for (uint32_t i = 0; (given = motley_runtime_setting(runtime, i)); i++) {
         const struct rule *rule = rule_for(given->key);
-        if (!rule || (given->integer >= rule->least && given->integer <= rule->most))
+        if (!rule)
             continue;
-        bool is_low = given->integer < rule->least, in_file = strchr(given->origin, ':');
+        const bool is_float = given->type == MOTLEY_SETTING_FLOAT;
+        const bool is_low =
+            is_float ? given->real < (double)rule->least : given->integer < rule->least;
+        if (!is_low &&
+            (is_float ? given->real <= (double)rule->most : given->integer <= rule->most))
+            continue;
+        bool in_file = strchr(given->origin, ':');
         const char *unit = given->type == MOTLEY_SETTING_SIZE       ? " bytes"
                            : given->type == MOTLEY_SETTING_DURATION ? " ns"
                                                                     : "";

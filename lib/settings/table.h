@@ -9,6 +9,8 @@
     LANGUAGE_SETTINGS(ROW)                                                                         \
     BLOB_SETTINGS(ROW)                                                                             \
     JOB_SETTINGS(ROW)                                                                              \
+    POOL_SETTINGS(ROW)                                                                             \
+    DISCOVERY_SETTINGS(ROW)                                                                        \
     FUNCTION_SETTINGS(ROW)                                                                         \
     KERNEL_SETTINGS(ROW)                                                                           \
     BILLING_SETTINGS(ROW)
@@ -20,7 +22,9 @@
     ROW("daemon.data_dir", PATH, "", FIXED, 0, ANY, \
         "the folder of the store and the blobs; empty for ~/.local/share/motley", NULL) \
     ROW("daemon.store", TEXT, "", FIXED, 0, ANY, \
-        "sqlite:FILE; empty for a file in the data folder", NULL) \
+        "postgresql://... or sqlite:FILE; empty for a file in the data folder", NULL) \
+    ROW("daemon.store_timeout", DURATION, "10s", FIXED, 100000000, 3600000000000, \
+        "how long PostgreSQL may be silent before its connection counts as lost", NULL) \
     ROW("daemon.name", TEXT, "", FIXED, 0, ANY, "this node's name; empty for the host's", NULL) \
     ROW("daemon.tls_cert", PATH, "", LIVE, 0, ANY, "a certificate chain in PEM, for HTTPS", NULL) \
     ROW("daemon.tls_key", PATH, "", LIVE, 0, ANY, "its private key in PEM", NULL) \
@@ -80,6 +84,8 @@
         "how long an idle model stays loaded", NULL)
 
 #define BLOB_SETTINGS(ROW) \
+    ROW("blobs.folder", PATH, "", FIXED, 0, ANY, \
+        "the folder that coordinators share; empty for the first one's, or the data folder's", NULL) \
     ROW("blobs.max_size", SIZE, "1TiB", LIVE, 1, ANY, "of one blob", NULL) \
     ROW("blobs.keep", DURATION, "7d", LIVE, 1, ANY, \
         "how long a blob that no job needs is kept after its last use", NULL) \
@@ -107,6 +113,51 @@
         "how long models stay loaded for jobs after the last has ended", NULL) \
     ROW("jobs.keep", DURATION, "30d", LIVE, 1, ANY, \
         "how long a job and its outputs are kept after it has ended", NULL)
+
+#define POOL_SETTINGS(ROW) \
+    ROW("pool.join", TEXTS, "", FIXED, 0, ANY, \
+        "makes this a worker: its coordinators' URLs, and \"discover\" for those it finds", NULL) \
+    ROW("pool.token_file", PATH, "", FIXED, 0, ANY, "the token with which it joins", NULL) \
+    ROW("pool.coordinator_only", BOOL, "false", FIXED, 0, ANY, "whether it runs no jobs", NULL) \
+    ROW("pool.ca_file", PATH, "", FIXED, 0, ANY, \
+        "the authorities, in PEM, of other nodes' certificates; empty for the system's", NULL) \
+    ROW("pool.address", TEXT, "", FIXED, 0, ANY, \
+        "the URL at which other nodes reach this one; empty for where it listens", NULL) \
+    ROW("pool.region", TEXT, "", FIXED, 0, ANY, "where this node is, for the market", NULL) \
+    ROW("pool.stake", TEXT, "0", FIXED, 0, ANY, \
+        "credits that a worker's owner stakes at least, from its cash, when it joins", NULL) \
+    ROW("pool.formats", TEXTS, "", FIXED, 0, ANY, \
+        "the weight formats that it offers; empty for all that its devices run", NULL) \
+    ROW("pool.bandwidth", SIZE, "0", LIVE, 0, ANY, \
+        "a second, from its coordinator; 0 to measure it", NULL) \
+    ROW("pool.cache", SIZE, "50GiB", LIVE, 0, ANY, "of the blobs that a worker keeps", NULL) \
+    ROW("pool.carry_every", DURATION, "30s", LIVE, 1, ANY, \
+        "how often a running job's new checkpoints are stored, in a pool of several nodes", NULL) \
+    ROW("pool.max_nodes", INT, "10000", LIVE, 0, 1000000, "that the pool knows at a time", NULL) \
+    ROW("pool.forget", DURATION, "7d", LIVE, 1, ANY, \
+        "how long a node that is offline stays on the list", NULL) \
+    ROW("pool.stragglers", FLOAT, "2", LIVE, 0, 1000, \
+        "a job that takes this many times its usual runs on an idle node too; 0 for never", NULL) \
+    ROW("pool.check_share", FLOAT, "0.05", LIVE, 0, 1, \
+        "of strangers' results, which a trusted node computes again", NULL) \
+    ROW("pool.forfeit", TEXT, "1", LIVE, 0, ANY, "credits of stake that a wrong one costs", NULL) \
+    ROW("pool.router", TEXT, "mixed", FIXED, 0, ANY, \
+        "the plugin that chooses a node for a request for inference", NULL) \
+    ROW("pool.group", TEXT, "", FIXED, 0, ANY, "the nodes with which it serves models", NULL) \
+    ROW("pool.group_mesh", TEXT, "tensor", FIXED, 0, ANY, "how they share the work", \
+        "tensor pipeline") \
+    ROW("pool.group_rank", INT, "0", FIXED, 0, 4095, "its place among them; 0 takes requests", NULL) \
+    ROW("pool.group_size", INT, "1", FIXED, 1, 4096, "how many they are", NULL)
+
+#define DISCOVERY_SETTINGS(ROW) \
+    ROW("discovery.enabled", BOOL, "false", FIXED, 0, ANY, \
+        "whether it says hello over UDP, and listens for others", NULL) \
+    ROW("discovery.key_file", PATH, "", FIXED, 0, ANY, "the pool's key: 16 bytes or more", NULL) \
+    ROW("discovery.port", INT, "50050", FIXED, 1, 65535, "to listen on and to send to", NULL) \
+    ROW("discovery.bind", TEXT, "0.0.0.0", FIXED, 0, ANY, "the IPv4 address to listen on", NULL) \
+    ROW("discovery.broadcast", BOOL, "true", FIXED, 0, ANY, \
+        "whether hellos go to each network that this machine is on", NULL) \
+    ROW("discovery.peers", TEXTS, "", FIXED, 0, ANY, "HOST or HOST:PORT, to send them to", NULL)
 
 #define FUNCTION_SETTINGS(ROW) \
     ROW("functions.max", INT, "256", LIVE, 0, ANY, "functions of one owner", NULL) \

@@ -21,7 +21,7 @@ static void open_store(void) {
     char name[32];
     static int count;
     (void)snprintf(name, sizeof name, "store-%d", count++);
-    ASSERT_OK(schema_open(scratch_file(name, "", 0), true, &store.db, &test_error));
+    ASSERT_OK(schema_open(NULL, &store.db, &test_error));
     sql_begin(store.db);
     json_decref(store_add_token(
         &store, &(new_token){.id = "1", .owner = "ann", .name = "", .role = ROLE_USER}));

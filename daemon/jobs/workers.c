@@ -1,0 +1,121 @@
+/* /v1/worker: joining and leaving. visits.c has what is between, and blobs/routes.c the blobs. */
+#include "daemon/fields.h"
+#include "daemon/log.h"
+#include "internal.h"
+
+typedef struct membership {
+    store_request asked;
+    job_rules rules;
+} membership;
+
+static motley_status read_joining(const store_request *asked, joining *out_joining,
+                                  motley_error *error) {
+    const caller *who = caller_of(asked->request);
+    const json_t *body = asked->body;
+    int64_t protocol = 0;
+    node_traits traits;
+    *out_joining =
+        (joining){.name = "",
+                  .instance = "",
+                  .secret = "",
+                  .owner = who->owner_id,
+                  .flags = NODE_TAKES_WORK | (caller_is_house(who) ? NODE_IS_TRUSTED : 0)};
+    MOTLEY_TRY(field_int(body, "protocol", 1, INT32_MAX, &protocol, error));
+    if (protocol != WORKER_PROTOCOL)
+        return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED,
+                           "this coordinator speaks \"protocol\" %d; upgrade coordinators first",
+                           WORKER_PROTOCOL);
+    MOTLEY_TRY(fields_check(body, "protocol name rename instance secret description", error));
+    MOTLEY_TRY(field_text(body, "name", NODE_NAME_SIZE - 1, &out_joining->name, error));
+    MOTLEY_TRY(field_bool(body, "rename", &out_joining->may_rename, error));
+    MOTLEY_TRY(field_text(body, "instance", INSTANCE_SIZE - 1, &out_joining->instance, error));
+    MOTLEY_TRY(field_text(body, "secret", NODE_SECRET_SIZE - 1, &out_joining->secret, error));
+    MOTLEY_TRY(field_object(body, "description", &out_joining->description, error));
+    MOTLEY_TRY(traits_read(out_joining->description, &traits, error));
+    if (!*out_joining->name || !*out_joining->instance || !traits.has.cores)
+        return MOTLEY_FAIL(error, MOTLEY_INVALID,
+                           "a worker needs a \"name\", an \"instance\", and a \"description\" with "
+                           "\"cores\"");
+    return MOTLEY_OK;
+}
+
+static motley_status run_join(store_call *call, transaction *within, motley_error *error) {
+    membership *wish = (membership *)call;
+    motley_error warning = MOTLEY_ERROR_INIT;
+    joining asked;
+    pool_node *node;
+    MOTLEY_TRY(read_joining(&wish->asked, &asked, error));
+    MOTLEY_TRY(store_join(within, &asked, &wish->rules, &node, &warning, error));
+    wish->asked.reply =
+        json_pack("{s:I,s:s,s:I,s:f,s:b,s:o*}", "node", (json_int_t)node->id, "name", node->name,
+                  "epoch", (json_int_t)node->epoch, "lease", (double)wish->rules.lease_us / 1e6,
+                  "trusted", (node->flags & NODE_IS_TRUSTED) != 0, "warning",
+                  warning.status ? text_json(warning.message) : NULL);
+    return MOTLEY_OK;
+}
+
+static motley_status run_leave(store_call *call, transaction *within, motley_error *error) {
+    membership *wish = (membership *)call;
+    const json_t *body = wish->asked.body;
+    int64_t id = 0, epoch = 0;
+    bool forgets = false;
+    pool_node *node;
+    MOTLEY_TRY(fields_check(body, "node epoch forget", error));
+    MOTLEY_TRY(field_int(body, "node", 1, INT64_MAX, &id, error));
+    MOTLEY_TRY(field_int(body, "epoch", 1, INT64_MAX, &epoch, error));
+    MOTLEY_TRY(field_bool(body, "forget", &forgets, error));
+    MOTLEY_TRY(find_worker(within, wish->asked.request, id, epoch, &node, error));
+    wish->asked.reply = json_pack("{s:s}", "name", node->name);
+    (forgets ? store_forget_node : store_leave)(within, node, &wish->rules);
+    return MOTLEY_OK;
+}
+
+static void finish_change(store_call *call, const motley_error *error) {
+    const store_request *asked = (store_request *)call;
+    if (!error) {
+        log_event(LOG_INFO, call->run == run_join ? "a worker joined" : "a worker left",
+                  "{s:O?,s:s}", "node", json_object_get(asked->reply, "name"), "owner",
+                  caller_of(asked->request)->owner);
+        daemon_notify(asked->daemon, NOTICE_WORK | NOTICE_FUNDS);
+    }
+    store_request_done(call, error);
+}
+
+static void start_change(motleyd *daemon, http_request *request,
+                         motley_status (*run)(store_call *, transaction *, motley_error *)) {
+    json_t *body = http_body_json(request);
+    membership *wish = body ? store_request_new(daemon, request, body, sizeof *wish, run) : NULL;
+    if (!wish)
+        return;
+    wish->asked.call.done = finish_change;
+    wish->rules = daemon->scheduler->rules;
+    store_write(daemon, &wish->asked.call);
+}
+
+static void route_join(http_request *request, void *daemon) {
+    start_change(daemon, request, run_join);
+}
+
+static void route_leave(http_request *request, void *daemon) {
+    start_change(daemon, request, run_leave);
+}
+
+motley_status lease_of_request(transaction *within, const http_request *request, lease **out_lease,
+                               motley_error *error) {
+    int64_t id = 0, epoch = 0, job = 0, generation = 0;
+    pool_node *node;
+    MOTLEY_TRY(query_int(request, "node", 1, INT64_MAX, &id, error));
+    MOTLEY_TRY(query_int(request, "epoch", 1, INT64_MAX, &epoch, error));
+    MOTLEY_TRY(query_int(request, "job", 1, INT64_MAX, &job, error));
+    MOTLEY_TRY(query_int(request, "generation", 1, INT64_MAX, &generation, error));
+    MOTLEY_TRY(find_worker(within, request, id, epoch, &node, error));
+    return store_find_lease(within, node, job, generation, out_lease, error);
+}
+
+motley_status workers_add_routes(motleyd *daemon, motley_error *error) {
+    static const http_route routes[] = {
+        {"POST", "/v1/worker/join", route_join, ROLE_WORKER, 0},
+        {"POST", "/v1/worker/sync", route_sync, ROLE_WORKER, HTTP_TENSOR_BODY},
+        {"POST", "/v1/worker/leave", route_leave, ROLE_WORKER, 0}};
+    return http_server_add_routes(daemon->http, routes, COUNT_OF(routes), daemon, error);
+}
