@@ -27,7 +27,8 @@ pkginclude_HEADERS = \
 	include/motley/session.h \
 	include/motley/task.h \
 	include/motley/tensor.h \
-	include/motley/transform.h
+	include/motley/transform.h \
+	include/motley/transport.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = motley.pc motley-kernels.pc
 
@@ -44,7 +45,7 @@ CLEANFILES =
 EXTRA_DIST = LICENSE README.md docs scripts plugins/plugin.map ruff.toml
 noinst_HEADERS = support/amount.h support/beside.h support/cached_attention.h \
 	support/embedded.h support/half.h support/narrow.h support/plain_path.h support/quantity.h support/spin.h \
-	support/tariff.h support/words.h
+	support/hash.h support/spill.h support/tariff.h support/words.h
 
 include core/build.mk
 include plugins/shared/build.mk
@@ -60,11 +61,13 @@ include plugins/policy/build.mk
 include plugins/market/build.mk
 include plugins/runner/build.mk
 include plugins/linalg/build.mk
+include plugins/mpi/build.mk
 include plugins/sim/build.mk
 include plugins/webgpu/build.mk
 include plugins/transform/build.mk
 include profiles/build.mk
 include lib/build.mk
+include lib/mesh/build.mk
 include lib/tokenizer/build.mk
 include cli/build.mk
 include daemon/build.mk

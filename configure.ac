@@ -58,6 +58,7 @@ MOTLEY_OPENCL
 MOTLEY_WEBGPU
 MOTLEY_PJRT
 MOTLEY_ORT
+MOTLEY_MPI
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "x$have_check" = xyes])
 
@@ -72,4 +73,5 @@ AC_MSG_NOTICE([OpenCL plugin: $have_opencl])
 AC_MSG_NOTICE([WebGPU plugin: $have_webgpu])
 AC_MSG_NOTICE([PJRT plugin:   $have_pjrt])
 AC_MSG_NOTICE([ort plugin:    $have_ort])
+AC_MSG_NOTICE([MPI plugin:    $have_mpi])
 AC_MSG_NOTICE([unit tests:    $have_check])

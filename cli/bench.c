@@ -119,8 +119,8 @@ static motley_status measure(invocation *call, benchmark *bench, motley_error *e
     const cli_options *options = call->options;
     cli_model *model = &bench->model;
     MOTLEY_TRY(feeds_read(&bench->feeds, call->runtime, options, error));
-    MOTLEY_TRY(model_open_with_inputs(model, call->runtime, options->operands.items[0],
-                                      &bench->feeds, &options->dims, error));
+    MOTLEY_TRY(model_open_with_inputs(model, call, options->operands.items[0], &bench->feeds,
+                                      &options->dims, error));
     MOTLEY_TRY(options->concurrency > 1
                    ? time_clients(call, bench, error)
                    : time_runs(call, bench, options->warmup, options->runs, error));
@@ -183,5 +183,5 @@ const cli_command bench_command = {
                "list of sizes, it takes the next one for each run. With --workload there is no\n"
                "MODEL.\n",
     .syntax = {.operand = "MODEL",
-               .takes = TAKES_INPUTS | TAKES_TIMING | TAKES_LOAD | TAKES_WORKLOAD},
+               .takes = TAKES_INPUTS | TAKES_TIMING | TAKES_LOAD | TAKES_WORKLOAD | TAKES_MESH},
     .run = bench_any};

@@ -3,6 +3,7 @@ noinst_LTLIBRARIES += cli/libcli.la
 cli_libcli_la_SOURCES = \
 	cli/command.h \
 	cli/fields.c cli/fields.h \
+	cli/launcher.c cli/launcher.h \
 	cli/main.c \
 	cli/options.c cli/options.h \
 	cli/paths.c cli/paths.h \
@@ -31,6 +32,7 @@ cli_motley_SOURCES = \
 	cli/inspect.c \
 	cli/listing.c cli/listing.h \
 	cli/matrices.c cli/matrices.h \
+	cli/meshes.c cli/meshes.h \
 	cli/model.c cli/model.h \
 	cli/outputs.c cli/outputs.h \
 	cli/pasts.c cli/pasts.h \
@@ -45,9 +47,9 @@ cli_motley_SOURCES = \
 	cli/workload.h \
 	cli/workload_tasks.c cli/workload_tiles.c
 cli_motley_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
-cli_motley_LDADD = lib/compress/libcompress.la lib/train/libtrain.la lib/draft/libdraft.la \
-	lib/conformance/libconformance.la \
-	lib/generate/libgenerate.la lib/image/libimage.la lib/tensorfile/libnpz.la \
+cli_motley_LDADD = lib/compress/libcompress.la lib/train/libspread.la lib/train/libtrain.la \
+	lib/draft/libdraft.la lib/conformance/libconformance.la \
+	lib/generate/libgenerate.la lib/mesh/libmesh.la lib/image/libimage.la lib/tensorfile/libnpz.la \
 	lib/tensorfile/libtensorfile.la cli/libcli.la
 
 if HAVE_CLIENT

@@ -15,6 +15,10 @@ typedef struct invocation {
     double startup_ms;       /* how long the runtime took to create */
     uint32_t startup_warnings;
     step_profile *steps; /* with --profile */
+    struct mesh *mesh;   /* with --mesh: this rank */
+    bool is_follower;    /* a process other than rank 0, which prints no report */
+    void (*end_ranks)(
+        int32_t exit_status); /* for a failure, while other processes may be waiting */
     /* For the commands of motley-remote: the daemon, and what their own flags say. */
     struct remote *server;
     json_t *fields;

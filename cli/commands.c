@@ -1,5 +1,5 @@
 /* The commands of `motley`. */
-#include "command.h"
+#include "meshes.h"
 
 #define REMOTE(word, text) (&(const cli_command){.name = (word), .summary = (text)})
 
@@ -30,5 +30,5 @@ const cli_command *const commands[] = {
 };
 
 motley_status command_run(const cli_command *command, invocation *call, motley_error *error) {
-    return command->run(call, error);
+    return call->options->mesh ? run_on_mesh(command, call, error) : command->run(call, error);
 }

@@ -144,15 +144,13 @@ static motley_status compress_and_measure(invocation *call, compression *self,
     const char *path = call->options->operands.items[0];
     MOTLEY_TRY(read_flags(call->options, self, error));
     MOTLEY_TRY(feeds_read(&self->feeds, call->runtime, call->options, error));
-    MOTLEY_TRY(model_open_with_inputs(&self->before, call->runtime, path, &self->feeds, &self->dims,
-                                      error));
+    MOTLEY_TRY(model_open_with_inputs(&self->before, call, path, &self->feeds, &self->dims, error));
     MOTLEY_TRY(model_run(&self->before, error));
     MOTLEY_TRY(make_copy(self, path, error));
     for (uint32_t i = 0; i < self->before.info->input_count; i++)
         MOTLEY_TRY(feeds_add(&self->samples, self->before.info->inputs[i]->name, "a sample",
                              self->before.inputs[i], error));
-    MOTLEY_TRY(model_open_with_inputs(&self->after, call->runtime, self->copy, &self->samples, NULL,
-                                      error));
+    MOTLEY_TRY(model_open_with_inputs(&self->after, call, self->copy, &self->samples, NULL, error));
     MOTLEY_TRY(model_run(&self->after, error));
     if (self->result.has_data_file)
         MOTLEY_TRY(move_file(self->copy, self->output, ".data", error));

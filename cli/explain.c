@@ -288,8 +288,8 @@ static motley_status study_model(invocation *call, explanation *study, motley_er
     bool calibrates = options->calibrate || lacks_calibration(call->runtime);
     if (calibrates)
         MOTLEY_TRY(motley_runtime_calibrate(call->runtime, error));
-    MOTLEY_TRY(model_open_with_inputs(model, call->runtime, options->operands.items[0],
-                                      &study->feeds, &options->dims, error));
+    MOTLEY_TRY(model_open_with_inputs(model, call, call->options->operands.items[0], &study->feeds,
+                                      &options->dims, error));
     if (options->calibrate)
         MOTLEY_TRY(try_rivals(model, error));
     for (int64_t run = 0; run < options->warmup; run++)

@@ -1,6 +1,7 @@
 /* Finds the command, gives it a runtime, and turns its result into output and an exit status.
  * Both `motley` and `motley-remote` start here, each with its own list of commands. */
 #include "command.h"
+#include "launcher.h"
 #include "lib/settings/settings.h"
 #include "trace.h"
 
@@ -63,7 +64,7 @@ static motley_status run_with_trace(const cli_command *command, invocation *call
     if (call->options->trace_file && command->starts_own_runtimes)
         return MOTLEY_FAIL(error, MOTLEY_USAGE,
                            "%s runs in several processes, so it has no --trace", command->name);
-    if (call->options->trace_file)
+    if (call->options->trace_file && !(call->options->mesh && launcher_says_follower()))
         MOTLEY_TRY(trace_open(call->options->trace_file, &ears.trace, error));
     motley_status status = run_on_runtime(command, call, &ears, error);
     steps_free(&ears.steps);
@@ -202,10 +203,10 @@ static motley_status dispatch(int argc, char **argv, cli_options *options, invoc
     return options->help ? show_help(command, call, error) : run_with_trace(command, call, error);
 }
 
-/* Known before the flags are parsed, since their errors must be JSON too. */
-static bool asks_for_json(int argc, char **argv) {
+/* Known before the flags are parsed, since it bears on their errors too. */
+static bool has_flag(int argc, char **argv, const char *flag) {
     for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
-        if (strcmp(argv[i], "--json") == 0)
+        if (strcspn(argv[i], "=") == strlen(flag) && strncmp(argv[i], flag, strlen(flag)) == 0)
             return true;
     return false;
 }
@@ -244,13 +245,17 @@ int main(int argc, char **argv) {
     /* Past `ulimit -f`, a write should fail as on a full disk, and not end the process. */
     (void)signal(SIGXFSZ, SIG_IGN);
 
-    cli_options options = {.json = asks_for_json(argc, argv)};
-    invocation call = {.options = &options};
+    cli_options options = {.json = has_flag(argc, argv, "--json")};
+    invocation call = {.options = &options,
+                       .end_ranks = has_flag(argc, argv, "--mesh") ? launcher_abort : NULL};
     motley_error error = MOTLEY_ERROR_INIT;
     motley_status status = dispatch(argc, argv, &options, &call, &error);
-    if (status == MOTLEY_OK && !call.report)
+    if (status == MOTLEY_OK && !call.report && !call.is_follower)
         status = OUT_OF_MEMORY(&error);
-    if (options.json && !print_report(&call, status == MOTLEY_OK ? NULL : error.message))
+    if (status != MOTLEY_OK && call.end_ranks == launcher_abort)
+        launcher_yield_to_leader();
+    if (options.json && !call.is_follower &&
+        !print_report(&call, status == MOTLEY_OK ? NULL : error.message))
         status = OUT_OF_MEMORY(&error);
     json_decref(call.report);
     options_free(&options);
@@ -258,6 +263,10 @@ int main(int argc, char **argv) {
     int cause = fflush(stdout) != 0 ? errno : EIO;
     if (status != MOTLEY_OK)
         tell("%s", error.message);
+    if (status != MOTLEY_OK && call.end_ranks) {
+        launcher_drain();
+        call.end_ranks(exit_status(status));
+    }
     if (!ferror(stdout))
         return exit_status(status);
     tell("cannot write to standard output: %s", strerror(cause));

@@ -1,5 +1,6 @@
 #include "model.h"
 
+#include "lib/mesh/batch.h"
 #include "lib/tensorfile/tensorfile.h"
 #include "pictures.h"
 #include "random_inputs.h"
@@ -18,15 +19,15 @@ static motley_status load_graph(cli_model *model, const char *path, const feed_l
     for (uint32_t i = 0; i < feeds->count; i++)
         names[i] = feeds->items[i].name;
     motley_load_options options =
-        MOTLEY_INIT(motley_load_options, .overrides = names, .override_count = feeds->count);
+        MOTLEY_INIT(motley_load_options, .overrides = names, .override_count = feeds->count,
+                    .flags = model->mesh ? mesh_load_flags(model->mesh) : 0);
     motley_status status = motley_graph_load(model->runtime, path, &options, &model->graph, error);
     free(names);
     return status;
 }
 
-static motley_status load(cli_model *model, motley_runtime *runtime, const char *path,
-                          const feed_list *feeds, motley_error *error) {
-    *model = (cli_model){.runtime = runtime};
+static motley_status load(cli_model *model, const char *path, const feed_list *feeds,
+                          motley_error *error) {
     const uint64_t start_ns = now_ns();
     MOTLEY_TRY(load_graph(model, path, feeds, error));
     model->load_ms = ms_since(start_ns);
@@ -62,7 +63,8 @@ static motley_status prepare(cli_model *model, uint32_t input_count, const char 
 
 motley_status model_open(cli_model *model, motley_runtime *runtime, const char *path,
                          const feed_list *feeds, motley_error *error) {
-    MOTLEY_TRY(load(model, runtime, path, feeds, error));
+    *model = (cli_model){.runtime = runtime};
+    MOTLEY_TRY(load(model, path, feeds, error));
     return prepare(model, 0, NULL, error);
 }
 
@@ -76,16 +78,28 @@ static motley_status take_inputs(cli_model *model, const feed_list *feeds, const
     return MOTLEY_OK;
 }
 
-motley_status model_open_with_inputs(cli_model *model, motley_runtime *runtime, const char *path,
+static motley_status share_out(cli_model *model, const text_list *dims, motley_error *error) {
+    if (dims && dims_vary(dims))
+        return MOTLEY_FAIL(error, MOTLEY_USAGE, "with --mesh, each --dim takes one size");
+    const uint64_t start_ns = now_ns();
+    MOTLEY_TRY(batch_open(model->mesh, model->graph, model->inputs, &model->shared, error));
+    model->load_ms += ms_since(start_ns);
+    return MOTLEY_OK;
+}
+
+motley_status model_open_with_inputs(cli_model *model, const invocation *call, const char *path,
                                      const feed_list *feeds, const text_list *dims,
                                      motley_error *error) {
-    MOTLEY_TRY(load(model, runtime, path, feeds, error));
+    *model = (cli_model){.runtime = call->runtime, .mesh = call->mesh};
+    MOTLEY_TRY(load(model, path, feeds, error));
     motley_error problem = MOTLEY_ERROR_INIT;
     const motley_status status = take_inputs(model, feeds, dims, &problem);
     if (status == MOTLEY_OK)
-        return prepare(model, model->info->input_count, NULL, error);
-    MOTLEY_TRY(
-        prepare(model, 0, NULL, error)); /* a model that cannot run at all is the greater fault */
+        return model->mesh ? share_out(model, dims, error)
+                           : prepare(model, model->info->input_count, NULL, error);
+    /* A model that cannot run at all is the greater fault. */
+    MOTLEY_TRY(model->mesh ? motley_graph_check(model->graph, NULL, NULL, NULL, error)
+                           : prepare(model, 0, NULL, error));
     return MOTLEY_FAIL(error, status, "%s", problem.message);
 }
 
@@ -112,6 +126,7 @@ void model_close(cli_model *model) {
     free(model->inputs);
     free(model->input_paths);
     free(model->outputs);
+    batch_close(model->shared);
     motley_session_release(model->session);
     motley_plan_release(model->plan);
     motley_graph_release(model->graph);
@@ -221,8 +236,10 @@ motley_status model_check_inputs(const cli_model *model, motley_error *error) {
 
 motley_status model_run(cli_model *model, motley_error *error) {
     const motley_graph_info *info = model->info;
-    motley_status status = motley_session_run(model->session, model->inputs, info->input_count,
-                                              model->outputs, info->output_count, error);
+    motley_status status =
+        model->shared ? batch_run(model->shared, model->inputs, model->outputs, error)
+                      : motley_session_run(model->session, model->inputs, info->input_count,
+                                           model->outputs, info->output_count, error);
     if (status != MOTLEY_INVALID || !info->input_count)
         return status;
     /* Each input was right by itself, so the fault is in their values or between them. */
@@ -244,7 +261,7 @@ motley_region_report model_report(const cli_model *model, uint32_t region) {
 
 uint32_t model_region_count(const cli_model *model) {
     uint32_t count = 0;
-    while (motley_plan_region(model->plan, count))
+    while (model->plan && motley_plan_region(model->plan, count))
         count++;
     return count;
 }
@@ -258,6 +275,8 @@ json_t *model_inputs(const cli_model *model) {
 }
 
 json_t *model_placement(const cli_model *model) {
+    if (model->mesh)
+        return json_null();
     json_t *placement = json_array();
     const motley_device_info *device;
     for (uint32_t index = 0; (device = motley_runtime_device(model->runtime, index)); index++) {
@@ -289,6 +308,6 @@ void print_placement(const json_t *placement) {
             flag_field(share, "simulated") ? " (simulated)" : "", nodes, plural(nodes), regions,
             plural(regions));
     }
-    if (json_array_size(placement) == 0)
+    if (json_is_array(placement) && json_array_size(placement) == 0)
         say("No node needed a device");
 }

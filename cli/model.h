@@ -2,8 +2,8 @@
 #ifndef CLI_MODEL_H
 #define CLI_MODEL_H
 
+#include "command.h"
 #include "feed.h"
-#include "report.h"
 
 #include <motley/motley.h>
 
@@ -12,6 +12,8 @@ typedef struct cli_model {
     motley_runtime *runtime;
     motley_graph *graph;
     const motley_graph_info *info;
+    struct mesh *mesh; /* if it is not NULL, `shared` stands for the plan and the session */
+    struct mesh_batch *shared;
     motley_plan *plan;
     motley_session *session;
     motley_tensor **inputs;
@@ -26,8 +28,8 @@ motley_status model_open(cli_model *model, motley_runtime *runtime, const char *
                          const feed_list *feeds, motley_error *error);
 
 /* The same, with a plan for one set of inputs, which it holds: the feeds, and, unless `dims` is
- * NULL, random tensors for the rest. */
-motley_status model_open_with_inputs(cli_model *model, motley_runtime *runtime, const char *path,
+ * NULL, random tensors for the rest. It runs on the command's mesh, if that has one. */
+motley_status model_open_with_inputs(cli_model *model, const invocation *call, const char *path,
                                      const feed_list *feeds, const text_list *dims,
                                      motley_error *error);
 /* Replaces the plan and the session of such a model. `prefer` is NULL for the settings' list. */
@@ -58,7 +60,7 @@ motley_region_report model_report(const cli_model *model, uint32_t region);
 json_t *model_inputs(const cli_model *model);
 
 /* What last ran where, or else was planned to, as [{device, nodes, regions, simulated}], and the
- * same as text. */
+ * same as text. On a mesh it is null, since the ranks report it. */
 json_t *model_placement(const cli_model *model);
 void print_placement(const json_t *placement);
 

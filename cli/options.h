@@ -14,7 +14,8 @@ enum {
     TAKES_CALIBRATE = 1 << 4,
     TAKES_TIMEOUT = 1 << 5,
     TAKES_LOAD = 1 << 6,
-    TAKES_SERVER = 1 << 7
+    TAKES_SERVER = 1 << 7,
+    TAKES_MESH = 1 << 8
 };
 
 /* A flag that a command declares itself. It is parsed into cli_options.own as it stands. */
@@ -53,6 +54,7 @@ typedef struct cli_options {
     const char *trace_file;
     const char *output_dir;
     const char *image_size, *pixel_range, *mean, *deviation;
+    const char *mesh;
     const char *workload;
     const char *shape;
     const char *server;

@@ -6,7 +6,15 @@
 
 enum { LINE_SIZE = 4096 };
 
+static _Thread_local bool is_mute;
+
+void report_mute(bool mutes) {
+    is_mute = mutes;
+}
+
 static void print_line(FILE *stream, const char *prefix, const char *format, va_list arguments) {
+    if (is_mute)
+        return;
     char line[LINE_SIZE];
     char escaped[LINE_SIZE * TEXT_ESCAPE_SIZE];
     bool is_cut = vsnprintf(line, sizeof line, format, arguments) >= LINE_SIZE;

@@ -18,6 +18,9 @@
 PRINTF_LIKE(1) void say(const char *format, ...);
 PRINTF_LIKE(1) void tell(const char *format, ...);
 
+/* Makes both do nothing on this thread, or work again. */
+void report_mute(bool mutes);
+
 /* Adds to the end of a string, as much as fits. */
 PRINTF_LIKE(3) void append_text(char *text, size_t size, const char *format, ...);
 

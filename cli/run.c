@@ -1,5 +1,6 @@
 /* motley run */
 #include "command.h"
+#include "lib/mesh/mesh.h"
 #include "outputs.h"
 
 #include <stdlib.h>
@@ -50,12 +51,11 @@ static motley_status run_model(invocation *call, feed_list *feeds, cli_model *mo
                                motley_error *error) {
     const cli_options *options = call->options;
     MOTLEY_TRY(feeds_read(feeds, call->runtime, options, error));
-    MOTLEY_TRY(model_open_with_inputs(model, call->runtime, options->operands.items[0], feeds, NULL,
-                                      error));
+    MOTLEY_TRY(model_open_with_inputs(model, call, options->operands.items[0], feeds, NULL, error));
     if (options->output_dir)
         MOTLEY_TRY(make_folder(options->output_dir, error));
     MOTLEY_TRY(model_run(model, error));
-    return deliver(call, model, error);
+    return call->mesh && call->mesh->rank ? MOTLEY_OK : deliver(call, model, error);
 }
 
 static motley_status run(invocation *call, motley_error *error) {
@@ -72,5 +72,5 @@ const cli_command run_command = {
     .summary = "Runs a model once, on tensors, images or text",
     .details = "Without --output-dir it prints a summary of each output. An input of another type\n"
                "than the model's is converted, if all of its values fit.\n",
-    .syntax = {.operand = "MODEL", .takes = TAKES_INPUTS | TAKES_OUTPUT_DIR},
+    .syntax = {.operand = "MODEL", .takes = TAKES_INPUTS | TAKES_OUTPUT_DIR | TAKES_MESH},
     .run = run};

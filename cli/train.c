@@ -3,6 +3,7 @@
 #include "command.h"
 #include "fields.h"
 #include "lib/graphs/builder.h"
+#include "lib/mesh/mesh.h"
 #include "lib/tensorfile/tensorfile.h"
 #include "lib/text/file.h"
 #include "model.h"
@@ -268,6 +269,8 @@ static motley_status read_request(invocation *call, training *self, motley_error
     MOTLEY_TRY(read_files(self, options, "data", "labels", &request->training, error));
     MOTLEY_TRY(read_files(self, options, "validation-data", "validation-labels",
                           &request->validation, error));
+    if (call->mesh && call->mesh->rank)
+        return MOTLEY_OK;
     MOTLEY_TRY(check_writable(self, request->output, error));
     MOTLEY_TRY(check_writable(self, request->checkpoint, error));
     return check_writable(self, plot, error);
@@ -280,6 +283,10 @@ static motley_status train_and_report(invocation *call, training *self, motley_e
     (void)sigaction(SIGINT, &once, NULL);
     (void)sigaction(SIGTERM, &once, NULL);
     MOTLEY_TRY(train_model(&self->request, &call->report, error));
+    if (call->mesh && call->mesh->rank)
+        return MOTLEY_OK;
+    if (call->mesh)
+        (void)json_object_del(call->report, "placement"); /* the ranks report it */
     call->report =
         report_merge(call->report, json_pack("{s:o}", "file", text_json(self->request.output)));
     if (call->report && !call->options->json)
@@ -294,12 +301,15 @@ static motley_status train(invocation *call, motley_error *error) {
                                  .model = call->options->operands.items[0],
                                  .plan_options.struct_size = sizeof(motley_plan_options),
                                  .session_options.struct_size = sizeof(motley_session_options),
+                                 .engine = call->mesh ? &train_on_mesh : NULL,
+                                 .mesh = call->mesh,
                                  .context = &self,
                                  .run = run_session,
                                  .progress = show_progress,
                                  .log = show_line}};
     const motley_status status = train_and_report(call, &self, error);
-    progress_clear();
+    if (!call->mesh || !call->mesh->rank)
+        progress_clear();
     for (open_file *file = self.files; file < self.files + self.file_count; file++) {
         motley_tensor_release(file->tensor);
         if (file->mapped)
@@ -316,5 +326,5 @@ const cli_command train_command = {
     .name = "train",
     .summary = "Trains a model's weights, and writes it as ONNX",
     .details = "After a kill or an interruption, the same command goes on from its checkpoint.\n",
-    .syntax = {.operand = "MODEL", .own_flags = flags},
+    .syntax = {.operand = "MODEL", .takes = TAKES_MESH, .own_flags = flags},
     .run = train};

@@ -1,6 +1,7 @@
 /* One pass over a sorted graph that infers symbolic shapes and folds constants. The two feed each
  * other: a folded value may decide a shape, and a known shape may be folded. */
 #include "evaluate.h"
+#include "support/spill.h"
 #include "tensor.h"
 #include "view.h"
 
@@ -122,6 +123,14 @@ static bool can_fold(const finisher *pass, const graph_node *node) {
            (written <= 2 * read + MAX_FOLDED_GROWTH && reference_claims(pass->graph, node));
 }
 
+static motley_status make_room(const motley_graph *graph, const motley_view *shape,
+                               motley_tensor **out_tensor, motley_error *error) {
+    static const motley_api api = MOTLEY_INIT(motley_api, .tensor_create = motley_tensor_create,
+                                              .tensor_wrap = motley_tensor_wrap);
+    return graph->spills ? spill_tensor(&api, graph->runtime, shape, out_tensor, error)
+                         : tensor_fit(graph->runtime, out_tensor, shape, error);
+}
+
 static motley_status compute_outputs(const finisher *pass, graph_node *node, motley_error *error) {
     bool is_view = node->info.flags & MOTLEY_NODE_VIEW;
     FOR_EACH_OUTPUT (output, node) {
@@ -129,7 +138,7 @@ static motley_status compute_outputs(const finisher *pass, graph_node *node, mot
         motley_view shape = view_shape(&output->view);
         MOTLEY_TRY(
             is_view ? motley_tensor_alias(node->uses.items->value->constant, &shape, &tensor, error)
-                    : tensor_fit(pass->graph->runtime, &tensor, &shape, error));
+                    : make_room(pass->graph, &shape, &tensor, error));
         output->constant = tensor;
         output->view = tensor->view;
     }

@@ -56,6 +56,7 @@ struct motley_graph {
     motley_runtime *runtime;
     arena memory;
     graph_state state;
+    bool spills; /* it was loaded with MOTLEY_LOAD_SPILL */
     motley_graph_info info;
     const char *problem; /* why `info.status` is not MOTLEY_OK */
     LIST(graph_value *) values;

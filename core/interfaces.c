@@ -3,6 +3,7 @@
 
 #include <motley/market.h>
 #include <motley/runner.h>
+#include <motley/transport.h>
 
 static const void *find_table(const motley_plugin *described, const char *name) {
     for (uint32_t i = 0; i < described->interface_count; i++)
@@ -79,7 +80,7 @@ static motley_status read_transform(plugin *loaded, const void *table, motley_er
     return MOTLEY_OK;
 }
 
-/* The core calls no market and no runner, so their copies are not kept. */
+/* The core calls no market, runner or transport, so their copies are not kept. */
 static motley_status read_market(plugin *unused, const void *table, motley_error *error) {
     (void)unused;
     struct {
@@ -105,6 +106,26 @@ static motley_status read_runner(plugin *unused, const void *table, motley_error
     return MOTLEY_OK;
 }
 
+static motley_status read_transport(plugin *unused, const void *table, motley_error *error) {
+    (void)unused;
+    struct {
+        motley_transport transport;
+    } copy, *loaded = &copy;
+    READ_SIZED(loaded->transport, table);
+    REQUIRE_FUNCTION(transport, is_launched);
+    REQUIRE_FUNCTION(transport, join);
+    REQUIRE_FUNCTION(transport, leave);
+    REQUIRE_FUNCTION(transport, split);
+    REQUIRE_FUNCTION(transport, send);
+    REQUIRE_FUNCTION(transport, receive);
+    REQUIRE_FUNCTION(transport, broadcast);
+    REQUIRE_FUNCTION(transport, gather);
+    REQUIRE_FUNCTION(transport, sum);
+    REQUIRE_FUNCTION(transport, complain);
+    REQUIRE_FUNCTION(transport, abort);
+    return MOTLEY_OK;
+}
+
 motley_status interfaces_read(motley_runtime *runtime, plugin *loaded, motley_error *error) {
     static const struct {
         const char *name;
@@ -112,7 +133,8 @@ motley_status interfaces_read(motley_runtime *runtime, plugin *loaded, motley_er
     } known[] = {
         {MOTLEY_PROCESSOR_INTERFACE, read_processor}, {MOTLEY_FRONTEND_INTERFACE, read_frontend},
         {MOTLEY_POLICY_INTERFACE, read_policy},       {MOTLEY_TRANSFORM_INTERFACE, read_transform},
-        {MOTLEY_MARKET_INTERFACE, read_market},       {MOTLEY_RUNNER_INTERFACE, read_runner}};
+        {MOTLEY_MARKET_INTERFACE, read_market},       {MOTLEY_RUNNER_INTERFACE, read_runner},
+        {MOTLEY_TRANSPORT_INTERFACE, read_transport}};
     MOTLEY_TRY(list_names(runtime, loaded, error));
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         const void *table = find_table(&loaded->described, known[i].name);

@@ -37,6 +37,7 @@ motley_status motley_graph_load(motley_runtime *runtime, const char *path,
     motley_graph *graph;
     MOTLEY_TRY(find_reader(runtime, path, false, &reader, error));
     MOTLEY_TRY(motley_graph_create(runtime, path, &graph, error));
+    graph->spills = ours.flags & MOTLEY_LOAD_SPILL;
 
     motley_error problem;
     motley_status status =

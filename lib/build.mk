@@ -60,6 +60,10 @@ lib_train_libtrain_la_SOURCES = \
 lib_train_libtrain_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(PROTOBUF_C_CFLAGS)
 lib_train_libtrain_la_LIBADD = $(JANSSON_LIBS) -lcsv -lm
 
+noinst_LTLIBRARIES += lib/train/libspread.la
+lib_train_libspread_la_SOURCES = lib/train/holdings.c lib/train/spread.c lib/train/spread.h
+lib_train_libspread_la_CPPFLAGS = $(lib_train_libtrain_la_CPPFLAGS)
+
 # A program that links it also links lib/tensorfile/libtensorfile.la and lib/text/libtext.la.
 noinst_LTLIBRARIES += lib/generate/libgenerate.la
 lib_generate_libgenerate_la_SOURCES = \

@@ -48,6 +48,7 @@ include tests/transform/build.mk
 include tests/kit/build.mk
 include tests/lib/build.mk
 include tests/train/build.mk
+include tests/mesh/build.mk
 include tests/kernels/build.mk
 include tests/runner/build.mk
 include tests/cli/build.mk

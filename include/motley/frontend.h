@@ -64,6 +64,10 @@ typedef struct motley_flow {
 } motley_flow;
 
 #define MOTLEY_UNCUT (-1)
+/* In place of an axis: each piece gives an output of the whole shape, and these add up. */
+#define MOTLEY_SUMMED (-2)
+
+enum { MOTLEY_CUT_RESTATES = 1 << 0 }; /* whoever asks heeds `length_attribute` */
 
 /* Whether a node can run in pieces. Each piece is the same operator with the same attributes, on a
  * part of some inputs and the whole of the others, and gives a part of each output. All cut axes
@@ -75,7 +79,10 @@ typedef struct motley_cut {
     /* MOTLEY_NONE on entry. Set it to an int64 input that must list the dimensions of the piece's
      * output 0, which are then all numbers. */
     uint32_t shape_input;
-    uint32_t reserved;
+    uint32_t flags; /* of the question */
+    /* NULL on entry. Set it to an attribute that must be the piece's length along the axis. */
+    const char *length_attribute;
+    uint64_t added_inputs; /* for MOTLEY_SUMMED, as bits: those that all pieces but one leave out */
 } motley_cut;
 
 #define MOTLEY_SAMPLE_ROWS 2
@@ -148,7 +155,8 @@ typedef struct motley_frontend {
                                  motley_error *error);
 
     /* Optional. For a node of a finished graph: whether its outputs can be computed apart along
-     * `cut->axis`, whose length is a number above 1. The axes that it names are numbers too. */
+     * `cut->axis`, whose length is a number above 1, or as MOTLEY_SUMMED. The axes that it names
+     * are numbers too. */
     int32_t (*cut)(void *instance, const motley_node *node, motley_cut *cut);
 
     /* Optional. For a node with an input that is not fixed: whether its outputs are certainly one

@@ -10,7 +10,11 @@ typedef struct motley_graph motley_graph;
 
 enum {
     /* Copies weights that would be mapped, so that the model's files may change after the load. */
-    MOTLEY_LOAD_COPY = 1 << 0
+    MOTLEY_LOAD_COPY = 1 << 0,
+    /* Keeps large weights that cannot be mapped, and those that folding makes, in nameless files of
+     * $TMPDIR or /var/tmp, where there is room. A program that runs only a part of the model then
+     * needs no memory for the rest. */
+    MOTLEY_LOAD_SPILL = 1 << 1
 };
 
 typedef struct motley_load_options {

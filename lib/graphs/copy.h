@@ -4,6 +4,8 @@
 
 #include "builder.h"
 
+#include <motley/frontend.h>
+
 typedef struct graph_copy {
     graph_builder to;
     motley_graph *source;
@@ -32,5 +34,16 @@ void copy_need_ancestors(graph_copy *copy);
 uint32_t copy_value(graph_copy *copy, const motley_value *value);
 /* `first` replaces input 0, unless it is MOTLEY_NONE. */
 void copy_node(graph_copy *copy, const motley_node *node, uint32_t first);
+/* The same with an id for each input. `restated`, unless NULL, replaces the attribute of its name.
+ */
+void copy_node_with(graph_copy *copy, const motley_node *node, const uint32_t *inputs,
+                    const motley_attribute *restated);
+
+/* All the nodes that the source's outputs need. */
+void copy_all(graph_copy *copy);
+
+/* The front end that knows a node, or NULL. */
+const motley_frontend *frontend_of(const motley_api *api, motley_runtime *runtime,
+                                   const motley_node *node, void **out_instance);
 
 #endif

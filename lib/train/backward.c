@@ -33,15 +33,10 @@ static void mark_active(const motley_graph_info *info, bool *is_active) {
 
 static motley_status ask_front_end(const graph_builder *b, const motley_node *node,
                                    const motley_gradient *question, motley_error *error) {
-    const motley_plugin_info *plugin;
-    for (uint32_t i = 0; (plugin = b->api->runtime_plugin(b->runtime, i)); i++) {
-        void *instance = NULL;
-        const motley_frontend *frontend = b->api->runtime_interface(
-            b->runtime, plugin->name, MOTLEY_FRONTEND_INTERFACE, &instance);
-        if (frontend && MOTLEY_HAS(frontend, gradient) && frontend->gradient &&
-            frontend->has_domain(instance, node->domain))
-            return frontend->gradient(instance, node, question, error);
-    }
+    void *instance = NULL;
+    const motley_frontend *frontend = frontend_of(b->api, b->runtime, node, &instance);
+    if (frontend && MOTLEY_HAS(frontend, gradient) && frontend->gradient)
+        return frontend->gradient(instance, node, question, error);
     return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED, "no plugin knows those of its domain");
 }
 

@@ -10,20 +10,6 @@ enum { FORMAT_VERSION = 1 };
 #define FORMAT_NAME "motley checkpoint"
 #define START_ANEW "; remove it to start anew"
 
-uint64_t hash_more(uint64_t hash, const void *bytes, uint64_t size) {
-    hash ^= size;
-    for (uint64_t done = 0; bytes && done < size; done += sizeof hash) {
-        uint64_t word = 0;
-        if (size - done >= sizeof word)
-            memcpy(&word, (const char *)bytes + done, sizeof word);
-        else
-            memcpy(&word, (const char *)bytes + done, size - done);
-        hash = (hash + word + 1) * UINT64_C(0x9e3779b97f4a7c15);
-        hash ^= hash >> 29;
-    }
-    return hash;
-}
-
 static bool write_all(const trainer *self, const char *header, FILE *file) {
     uint64_t hash = hash_more(0, header, strlen(header));
     (void)fprintf(file, "%s\n", header);

@@ -31,14 +31,15 @@ static bool copy_batch_norm(forward *pass, const motley_node *node) {
     return true;
 }
 
-/* Its numbers follow from the seed, the node, and how far the training had come. */
+/* Its numbers follow from the seed, the node, the replica, and how far the training had come. */
 static bool copy_dropout(forward *pass, const motley_node *node, int64_t rows) {
     graph_copy *copy = &pass->copy;
     graph_builder *b = &copy->to;
     if (!motley_node_is(node, "ai.onnx", "Dropout") ||
         (motley_node_output(node, 1) && copy->is_needed[node->outputs[1]->id]))
         return false;
-    const int64_t parts[] = {pass->self->settings->seed, node->id, pass->self->past.steps, rows};
+    const int64_t parts[] = {pass->self->settings->seed, node->id, pass->self->past.steps,
+                             rows + ((int64_t)pass->self->replica << 32)};
     const motley_value *ratio = motley_node_input(node, DROPOUT_RATIO);
     const motley_view yes = MOTLEY_INIT(motley_view, .dtype = MOTLEY_BOOL, .data = &(bool){true});
     copy->ids[node->outputs[0]->id] =

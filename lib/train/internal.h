@@ -11,6 +11,7 @@
 
 #include "data.h"
 #include "lib/graphs/copy.h"
+#include "support/hash.h"
 #include "weights.h"
 
 #include <inttypes.h>
@@ -78,6 +79,11 @@ typedef struct trainer {
     machine machines[4]; /* whole batches and the last one, to learn and to judge */
     uint64_t identity;   /* of all that a checkpoint depends on */
     history past;
+    const struct train_engine *engine;
+    /* On a mesh. A follower has no state here, and an idle one takes no step. */
+    struct spread *spread;
+    uint32_t replica;
+    bool is_follower, is_idle;
 } trainer;
 
 /* objective.c. `output` is the prediction's shape for a batch. It also checks the labels. */
@@ -100,26 +106,42 @@ void backward_add(graph_copy *copy, bool *is_active, uint32_t *gradients);
 /* update.c */
 uint32_t update_moment_count(const train_settings *settings); /* for each weight */
 motley_status update_graph(const trainer *self, motley_graph *forward, motley_graph **out_graph);
+/* The same inputs as `forward`, to its loss and then each weight's gradient or new statistic. */
+motley_status gradient_graph(const trainer *self, motley_graph *forward, motley_graph **out_graph);
+/* Replaces the ids of the weight and its moments with those of their next values. */
+void update_weight(graph_builder *b, const train_settings *settings, const uint32_t *dials,
+                   uint32_t gradient, uint32_t *value, uint32_t *moments);
 void update_dials(const trainer *self, int64_t total_steps, float out_dials[DIALS]);
 
-/* stepper.c */
 typedef struct tally {
     double loss, terms, right; /* sums */
 } tally;
-motley_status stepper_start(trainer *self);
-/* Plans the step for a whole batch, so that what cannot be trained is known at the start. */
-motley_status stepper_prepare(trainer *self);
-/* [{device, nodes, regions, simulated}] of that plan; NULL when memory is out. */
+
+/* What holds the state and takes the steps. */
+struct train_engine {
+    motley_status (*start)(trainer *self);
+    /* Once the checkpoint is read. It plans the step for a whole batch, so that what cannot be
+     * trained is known at the start. */
+    motley_status (*prepare)(trainer *self);
+    /* Learns from the rows unless `dials` is NULL, and else judges them. */
+    motley_status (*run)(trainer *self, const data_set *set, const int64_t *rows, int64_t count,
+                         const float *dials, tally *out_tally);
+    /* Brings `state` up to date if the leader wants that, which every rank learns. */
+    motley_status (*collect)(trainer *self, bool *is_wanted);
+    void (*stop)(trainer *self);
+};
+
+/* stepper.c */
+extern const struct train_engine train_here;
+/* Counts the state, and makes it from the model unless this rank is not to hold it. */
+motley_status stepper_make_state(trainer *self, bool holds_it);
+/* [{device, nodes, regions, simulated}] of a whole batch's plan; NULL when memory is out. */
 json_t *stepper_placement(const trainer *self);
-/* Learns from the rows unless `dials` is NULL, and else judges them. */
-motley_status stepper_run(trainer *self, const data_set *set, const int64_t *rows, int64_t count,
-                          const float *dials, tally *out_tally);
 /* Brings the state to host memory. */
 motley_status stepper_fetch(const trainer *self, uint32_t mode, motley_error *error);
 void stepper_stop(trainer *self);
 
 /* checkpoint.c. Reading does nothing if there is no file. */
-uint64_t hash_more(uint64_t hash, const void *bytes, uint64_t size);
 motley_status checkpoint_read(trainer *self);
 motley_status checkpoint_write(const trainer *self, motley_error *error);
 

@@ -10,16 +10,14 @@ static uint32_t state_taken(const trainer *self, const machine *used) {
     return used->learns ? self->state_count : self->model.weight_count;
 }
 
-static motley_status add_state(trainer *self, motley_view view, bool has_values) {
-    const uint32_t index = self->state_count++;
-    motley_runtime *runtime = self->request->runtime;
+static motley_status add_state(trainer *self, motley_view view, bool has_values, bool holds_it) {
+    motley_tensor **made = &self->state[self->state_count++];
     view.data = has_values ? view.data : NULL;
-    MOTLEY_TRY(self->api->tensor_create(runtime, &view, &self->state[index], self->error));
-    view.data = NULL;
-    return self->api->tensor_create(runtime, &view, &self->next_state[index], self->error);
+    return holds_it ? self->api->tensor_create(self->request->runtime, &view, made, self->error)
+                    : MOTLEY_OK;
 }
 
-motley_status stepper_start(trainer *self) {
+motley_status stepper_make_state(trainer *self, bool holds_it) {
     const weight *weights = self->model.weights;
     const uint32_t count = self->model.weight_count, each = update_moment_count(self->settings);
     self->state = calloc(count, (1 + each) * sizeof *self->state);
@@ -27,10 +25,21 @@ motley_status stepper_start(trainer *self) {
     if (!self->state || !self->next_state)
         return OUT_OF_MEMORY(self->error);
     for (uint32_t i = 0; i < count; i++)
-        MOTLEY_TRY(add_state(self, weights[i].view, true));
+        MOTLEY_TRY(add_state(self, weights[i].view, true, holds_it));
     for (uint32_t i = 0; i < count; i++)
         for (uint32_t k = 0; !weights[i].is_statistic && k < each; k++)
-            MOTLEY_TRY(add_state(self, weights[i].view, false));
+            MOTLEY_TRY(add_state(self, weights[i].view, false, holds_it));
+    return MOTLEY_OK;
+}
+
+static motley_status start(trainer *self) {
+    MOTLEY_TRY(stepper_make_state(self, true));
+    for (uint32_t i = 0; i < self->state_count; i++) {
+        motley_view shape = *self->api->tensor_view(self->state[i]);
+        shape.data = NULL;
+        MOTLEY_TRY(self->api->tensor_create(self->request->runtime, &shape, &self->next_state[i],
+                                            self->error));
+    }
     return MOTLEY_OK;
 }
 
@@ -82,14 +91,16 @@ static motley_status find_machine(trainer *self, int64_t rows, bool learns, mach
     return status;
 }
 
-motley_status stepper_prepare(trainer *self) {
+static motley_status prepare(trainer *self) {
     return find_machine(self, self->batch, true, &(machine *){NULL});
 }
 
 json_t *stepper_placement(const trainer *self) {
     json_t *placement = json_array();
     const motley_device_info *device;
-    for (uint32_t i = 0; (device = self->api->runtime_device(self->request->runtime, i)); i++) {
+    for (uint32_t i = 0;
+         self->machines->plan && (device = self->api->runtime_device(self->request->runtime, i));
+         i++) {
         const motley_region_info *region;
         int nodes = 0, regions = 0;
         for (uint32_t k = 0; (region = self->api->plan_region(self->machines->plan, k)); k++) {
@@ -122,8 +133,8 @@ static motley_status run_on_state(trainer *self, machine *used) {
     return status;
 }
 
-motley_status stepper_run(trainer *self, const data_set *set, const int64_t *rows, int64_t count,
-                          const float *dials, tally *out_tally) {
+static motley_status run(trainer *self, const data_set *set, const int64_t *rows, int64_t count,
+                         const float *dials, tally *out_tally) {
     machine *used;
     MOTLEY_TRY(find_machine(self, count, dials != NULL, &used));
     for (uint32_t i = 0; i <= set->input_count; i++)
@@ -150,6 +161,10 @@ motley_status stepper_fetch(const trainer *self, uint32_t mode, motley_error *er
     return MOTLEY_OK;
 }
 
+static motley_status collect(trainer *self, bool *is_wanted) { /* NOLINT: the table's type */
+    return *is_wanted ? stepper_fetch(self, MOTLEY_READ, self->error) : MOTLEY_OK;
+}
+
 static void release_all(const motley_api *api, motley_tensor **tensors, uint32_t count) {
     for (uint32_t i = 0; i < count; i++)
         api->tensor_release(tensors[i]);
@@ -166,3 +181,5 @@ void stepper_stop(trainer *self) {
     release_all(self->api, self->state, self->state_count);
     release_all(self->api, self->next_state, self->state_count);
 }
+
+const struct train_engine train_here = {start, prepare, run, collect, stepper_stop};

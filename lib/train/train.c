@@ -35,7 +35,8 @@ __attribute__((format(printf, 2, 3))) static void tell(const trainer *self, cons
     va_start(arguments, format);
     (void)vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    self->request->log(self->request->context, line);
+    if (!self->is_follower)
+        self->request->log(self->request->context, line);
 }
 
 /* The order depends on the seed and the epoch alone, so a resumed run has the same. */
@@ -168,16 +169,19 @@ static motley_status get_ready(course *run) {
     MOTLEY_TRY(select_rows(run));
     MOTLEY_TRY(choose_batch(run));
     MOTLEY_TRY(choose_loss(self));
-    MOTLEY_TRY(stepper_start(self));
     self->identity = identify(self);
+    MOTLEY_TRY(self->engine->start(self));
     if (!(self->past.epochs = json_array()) || !(self->past.curve = json_array()))
         return OUT_OF_MEMORY(self->error);
-    MOTLEY_TRY(checkpoint_read(self));
+    if (self->is_idle)
+        return MOTLEY_OK;
+    if (!self->is_follower)
+        MOTLEY_TRY(checkpoint_read(self));
     run->first_step = self->past.steps;
     if (self->past.steps > run->total_steps)
         return MOTLEY_FAIL(self->error, MOTLEY_USAGE, "%s is past epoch %" PRId64 " already",
                            self->request->checkpoint, self->settings->epochs);
-    MOTLEY_TRY(stepper_prepare(self));
+    MOTLEY_TRY(self->engine->prepare(self));
     tell(self,
          "%" PRId64 " weights learn by %s from %" PRId64 " rows, %" PRId64
          " at a time; %zu tensors stay as they are",
@@ -201,8 +205,8 @@ static motley_status judge(course *run, tally *out_sum) {
     for (int64_t done = 0; judged->count - done >= (run->has_whole_batches ? batch : 1);
          done += batch) {
         tally part;
-        MOTLEY_TRY(stepper_run(&run->self, judged->set, judged->rows + done,
-                               least(batch, judged->count - done), NULL, &part));
+        MOTLEY_TRY(run->self.engine->run(&run->self, judged->set, judged->rows + done,
+                                         least(batch, judged->count - done), NULL, &part));
         *out_sum = (tally){out_sum->loss + part.loss, out_sum->terms + part.terms,
                            out_sum->right + part.right};
     }
@@ -243,8 +247,8 @@ static motley_status take_step(course *run, double *out_loss) {
     float dials[DIALS];
     tally made;
     update_dials(self, run->total_steps, dials);
-    MOTLEY_TRY(stepper_run(self, run->learned.set, run->order + first,
-                           least(self->batch, run->learned.count - first), dials, &made));
+    MOTLEY_TRY(self->engine->run(self, run->learned.set, run->order + first,
+                                 least(self->batch, run->learned.count - first), dials, &made));
     if (!isfinite(made.loss))
         return MOTLEY_FAIL(self->error, MOTLEY_INVALID,
                            "the loss is no longer finite in step %" PRId64 DIVERGED,
@@ -263,11 +267,29 @@ static motley_status take_step(course *run, double *out_loss) {
     return json_array_append_new(past->curve, point) == 0 ? MOTLEY_OK : OUT_OF_MEMORY(self->error);
 }
 
+/* This is where the ranks of a mesh can still put their state together, so a stop is saved here. */
+static motley_status after_step(course *run, int64_t epoch, double loss) {
+    trainer *self = &run->self;
+    const train_request *request = self->request;
+    const double share = (double)self->past.steps / (double)run->total_steps;
+    const motley_status status =
+        self->is_follower
+            ? MOTLEY_OK
+            : request->progress(request->context, share, epoch + 1, loss, self->error);
+    bool is_due = status == MOTLEY_OK
+                      ? seconds_now() - run->saved_at >= (double)self->settings->checkpoint_us / 1e6
+                      : request->mesh != NULL;
+    MOTLEY_TRY(self->engine->collect(self, &is_due));
+    if (is_due && !self->is_follower)
+        MOTLEY_TRY(checkpoint_write(self, self->error));
+    run->saved_at = is_due ? seconds_now() : run->saved_at;
+    return status;
+}
+
 /* An epoch has ended only once it is in the record, so one that was stopped while it was being
  * judged is judged again. */
 static motley_status run_epoch(course *run, int64_t epoch) {
     trainer *self = &run->self;
-    const train_request *request = self->request;
     const double start = seconds_now();
     memcpy(run->order, run->learned.rows, (size_t)run->learned.count * sizeof *run->order);
     if (!self->settings->keeps_order)
@@ -275,13 +297,7 @@ static motley_status run_epoch(course *run, int64_t epoch) {
     while (self->past.steps < (epoch + 1) * run->epoch_steps) {
         double loss;
         MOTLEY_TRY(take_step(run, &loss));
-        if (seconds_now() - run->saved_at >= (double)self->settings->checkpoint_us / 1e6) {
-            MOTLEY_TRY(checkpoint_write(self, self->error));
-            run->saved_at = seconds_now();
-        }
-        MOTLEY_TRY(request->progress(request->context,
-                                     (double)self->past.steps / (double)run->total_steps, epoch + 1,
-                                     loss, self->error));
+        MOTLEY_TRY(after_step(run, epoch, loss));
     }
     return end_epoch(run, seconds_now() - start);
 }
@@ -294,7 +310,9 @@ static motley_status learn(course *run) {
            (int64_t)json_array_size(self->past.epochs) < self->settings->epochs)
         status = run_epoch(run, (int64_t)json_array_size(self->past.epochs));
     if (status == MOTLEY_OK)
-        status = stepper_fetch(self, MOTLEY_READ, self->error);
+        status = self->engine->collect(self, &(bool){true});
+    if (self->is_follower || (status != MOTLEY_OK && self->request->mesh))
+        return status;
     if (status == MOTLEY_OK)
         status = weights_save(&self->model, self->request, self->state, self->error);
     /* Weights that have diverged are not worth keeping. */
@@ -310,6 +328,8 @@ static motley_status learn(course *run) {
 
 static json_t *report_on(const course *run) {
     const trainer *self = &run->self;
+    if (self->is_follower)
+        return json_object();
     json_t *trained = json_array();
     for (uint32_t i = 0; i < self->model.weight_count; i++)
         if (!self->model.weights[i].is_statistic)
@@ -335,12 +355,13 @@ motley_status train_model(const train_request *request, json_t **out_report, mot
     self->settings = &request->settings;
     self->api = request->api;
     self->error = error;
+    self->engine = request->engine ? request->engine : &train_here;
     motley_status status = get_ready(run);
-    if (status == MOTLEY_OK)
+    if (status == MOTLEY_OK && !self->is_idle)
         status = learn(run);
     if (status == MOTLEY_OK && !(*out_report = report_on(run)))
         status = OUT_OF_MEMORY(error);
-    stepper_stop(self);
+    self->engine->stop(self);
     weights_close(&self->model, self->api);
     data_free(&self->training);
     data_free(&self->validation);

@@ -59,6 +59,11 @@ typedef struct train_request {
     train_files training, validation;
     motley_plan_options plan_options;
     motley_session_options session_options;
+    /* NULL, or &train_on_mesh with this rank, whose devices and cores it then uses. The leader
+     * alone touches the checkpoint and the output, is told of the progress, and has a full report.
+     */
+    const struct train_engine *engine;
+    struct mesh *mesh;
 
     void *context;
     motley_status (*run)(void *context, motley_session *session, motley_tensor *const *inputs,
@@ -70,6 +75,9 @@ typedef struct train_request {
                               motley_error *error);
     void (*log)(void *context, const char *line);
 } train_request;
+
+/* From lib/train/libspread.la, which needs the core itself. */
+extern const struct train_engine train_on_mesh;
 
 /* The caller releases the report, which docs/training.md describes. */
 motley_status train_model(const train_request *request, json_t **out_report, motley_error *error);

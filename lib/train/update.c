@@ -30,8 +30,7 @@ void update_dials(const trainer *self, int64_t total_steps, float out_dials[DIAL
     out_dials[DIAL_EPSILON] = (float)(ADAM_EPSILON * spread);
 }
 
-/* Replaces the ids of the weight and its moments with those of their next values. */
-static void update(graph_builder *b, const train_settings *settings, const uint32_t *dials,
+void update_weight(graph_builder *b, const train_settings *settings, const uint32_t *dials,
                    uint32_t gradient, uint32_t *value, uint32_t *moments) {
     const double kept = settings->momentum;
     uint32_t direction = gradient;
@@ -50,58 +49,86 @@ static void update(graph_builder *b, const train_settings *settings, const uint3
     *value = SUB(*value, MUL(direction, dials[DIAL_RATE]));
 }
 
-static void add_step(const trainer *self, graph_copy *copy, bool *is_active, uint32_t *gradients,
-                     uint32_t *state) {
+/* Gives each weight's gradient, or a statistic's next value, by its id in the copy. */
+static void add_gradients(const trainer *self, graph_copy *copy, uint32_t *out_ids) {
     const motley_graph_info *info = copy->info;
-    const uint32_t count = self->model.weight_count, each = update_moment_count(self->settings);
+    const uint32_t count = self->model.weight_count;
     const motley_value *const *weights = info->inputs + info->input_count - count;
     graph_builder *b = &copy->to;
-    uint32_t dials[DIALS], *moments = state + count, statistics = 0;
-    for (uint32_t i = 0; i < info->input_count; i++)
-        copy->ids[info->inputs[i]->id] =
-            build_input(b, info->inputs[i]->name, info->inputs[i]->view);
-    for (uint32_t i = 0; i < count; i++) {
+    bool *is_active = calloc(info->value_count, sizeof *is_active);
+    uint32_t *gradients = calloc(info->value_count, sizeof *gradients);
+    if (!is_active || !gradients)
+        BUILD_TRY(b, OUT_OF_MEMORY(self->error));
+    for (uint32_t i = 0; is_active && i < count; i++)
         is_active[weights[i]->id] = !self->model.weights[i].is_statistic;
-        for (uint32_t k = 0; is_active[weights[i]->id] && k < each; k++)
-            *moments++ = build_input(b, "moment", weights[i]->view);
-    }
-    for (uint32_t i = 0; i < DIALS; i++)
-        dials[i] = build_input(b, "dial", SCALAR_SHAPE);
-    for (uint32_t i = 0; i < info->output_count; i++)
-        copy_need(copy, info->outputs[i]);
-    copy_need_ancestors(copy);
-    for (uint32_t i = 0; i < info->node_count; i++)
-        if (copy_needs(copy, info->nodes[i]))
-            copy_node(copy, info->nodes[i], MOTLEY_NONE);
-    backward_add(copy, is_active, gradients);
-    moments = state + count;
-    for (uint32_t i = 0; i < count; i++) {
-        const bool learns = is_active[weights[i]->id];
-        const uint32_t gradient = gradients[weights[i]->id];
-        state[i] = copy_value(copy, learns ? weights[i] : info->outputs[++statistics]);
-        if (learns)
-            update(b, self->settings, dials,
-                   gradient == MOTLEY_NONE ? AFFINE(state[i], 0, 0) : gradient, &state[i], moments);
-        moments += learns ? each : 0;
+    copy_all(copy);
+    if (is_active && gradients)
+        backward_add(copy, is_active, gradients);
+    for (uint32_t i = 0, statistics = 0; gradients && i < count; i++) {
+        out_ids[i] = self->model.weights[i].is_statistic
+                         ? copy_value(copy, info->outputs[++statistics])
+                         : gradients[weights[i]->id];
+        if (out_ids[i] == MOTLEY_NONE)
+            out_ids[i] = AFFINE(copy_value(copy, weights[i]), 0, 0);
     }
     build_output(b, copy_value(copy, info->outputs[0]));
+    free(is_active);
+    free(gradients);
+}
+
+static void add_step(const trainer *self, graph_copy *copy, uint32_t *state) {
+    const uint32_t count = self->model.weight_count, each = update_moment_count(self->settings);
+    const motley_value *const *weights = copy->info->inputs + copy->info->input_count - count;
+    graph_builder *b = &copy->to;
+    uint32_t dials[DIALS], *moments = state + count;
+    for (uint32_t i = 0; i < count; i++)
+        for (uint32_t k = 0; !self->model.weights[i].is_statistic && k < each; k++)
+            *moments++ = build_input(b, "moment", weights[i]->view);
+    for (uint32_t i = 0; i < DIALS; i++)
+        dials[i] = build_input(b, "dial", SCALAR_SHAPE);
+    add_gradients(self, copy, state);
+    moments = state + count;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t gradient = state[i];
+        if (self->model.weights[i].is_statistic)
+            continue;
+        state[i] = copy_value(copy, weights[i]);
+        update_weight(b, self->settings, dials, gradient, &state[i], moments);
+        moments += each;
+    }
     for (uint32_t i = 0; i < self->state_count; i++)
         build_output(b, state[i]);
 }
 
-motley_status update_graph(const trainer *self, motley_graph *forward, motley_graph **out_graph) {
+static void add_gradients_alone(const trainer *self, graph_copy *copy, uint32_t *ids) {
+    add_gradients(self, copy, ids);
+    for (uint32_t i = 0; i < self->model.weight_count; i++)
+        build_output(&copy->to, build_unary(&copy->to, "Identity", ids[i]));
+}
+
+static motley_status grow_graph(const trainer *self, motley_graph *forward,
+                                void (*add)(const trainer *self, graph_copy *copy, uint32_t *ids),
+                                motley_graph **out_graph) {
     graph_copy copy;
     copy_begin(&copy, self->api, self->request->runtime, forward, self->request->model,
                self->error);
-    bool *is_active = calloc(copy.info->value_count, sizeof *is_active);
-    uint32_t *gradients = calloc(copy.info->value_count, sizeof *gradients);
-    uint32_t *state = calloc(self->state_count, sizeof *state);
-    if (!is_active || !gradients || !state)
+    const motley_graph_info *info = copy.info;
+    uint32_t *ids = calloc((size_t)self->model.weight_count + self->state_count, sizeof *ids);
+    if (!ids)
         BUILD_TRY(&copy.to, OUT_OF_MEMORY(self->error));
-    else if (copy.to.status == MOTLEY_OK)
-        add_step(self, &copy, is_active, gradients, state);
-    free(is_active);
-    free(gradients);
-    free(state);
+    for (uint32_t i = 0; copy.to.status == MOTLEY_OK && i < info->input_count; i++)
+        copy.ids[info->inputs[i]->id] =
+            build_input(&copy.to, info->inputs[i]->name, info->inputs[i]->view);
+    if (ids && copy.to.status == MOTLEY_OK)
+        add(self, &copy, ids);
+    free(ids);
     return copy_end(&copy, out_graph);
+}
+
+motley_status update_graph(const trainer *self, motley_graph *forward, motley_graph **out_graph) {
+    return grow_graph(self, forward, add_step, out_graph);
+}
+
+motley_status gradient_graph(const trainer *self, motley_graph *forward, motley_graph **out_graph) {
+    return grow_graph(self, forward, add_gradients_alone, out_graph);
 }

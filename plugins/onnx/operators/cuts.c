@@ -105,6 +105,17 @@ bool cut_gemm(const motley_node *node, motley_cut *cut) {
     return cut_broadcast(node, cut, 2, rank);
 }
 
+/* Before version 11, Gemm cannot be without its addend. */
+bool cut_depth(const motley_node *node, cut_rule *rule, motley_cut *cut) {
+    if (rule != cut_matmul && (rule != cut_gemm || node->version < 11))
+        return false;
+    const int32_t left = input_of(node, 0)->rank, right = input_of(node, 1)->rank;
+    cut->added_inputs = 1 << 2;
+    return cut_input(cut, 0, motley_node_int(node, "transA", 0) ? left - 2 : left - 1) &&
+           cut_input(cut, 1,
+                     right == 1 || motley_node_int(node, "transB", 0) ? right - 1 : right - 2);
+}
+
 /* An operand's diagonal would need two cuts. */
 bool cut_einsum(const motley_node *node, motley_cut *cut) {
     const motley_view *operands[EQUATION_MAX_OPERANDS];

@@ -17,4 +17,7 @@ cut_rule cut_reduce, cut_arg_extreme, cut_cumulative, cut_beside_axis, cut_besid
 cut_rule cut_transpose, cut_concat, cut_slice, cut_gather;
 cut_rule cut_view, cut_squeeze, cut_reshape, cut_expand;
 
+/* For MOTLEY_SUMMED, which suits the operators whose `rule` is that of a plain product. */
+bool cut_depth(const motley_node *node, cut_rule *rule, motley_cut *cut);
+
 #endif

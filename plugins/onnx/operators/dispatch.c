@@ -117,7 +117,8 @@ int32_t onnx_cut(void *instance, const motley_node *node, motley_cut *cut) {
     (void)instance;
     const onnx_operator *row;
     if (find_row(node, &row, NULL) != MOTLEY_OK || !row->cut ||
-        !has_ranks(node->inputs, node->input_count) || !row->cut(node, cut))
+        !has_ranks(node->inputs, node->input_count) ||
+        !(cut->axis == MOTLEY_SUMMED ? cut_depth(node, row->cut, cut) : row->cut(node, cut)))
         return false;
     for (uint32_t i = 0; i < node->input_count; i++)
         if (cut->input_axes[i] != MOTLEY_UNCUT &&

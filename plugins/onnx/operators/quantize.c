@@ -219,8 +219,19 @@ static motley_status infer_binary_product(const onnx_query *query) {
     return shape_product(query, depth, columns);
 }
 
-static bool cut_rows_of_product(const motley_node *node, motley_cut *cut) {
-    return cut->axis < node->outputs[0]->view->rank - 1 && cut_first_input(node, cut);
+/* The columns are the last axis of DequantizeMatMul's operands, and the first of the others'. A
+ * MatMulNBits states how many it has, and its input 4 is by depth. */
+static bool cut_quantised_product(const motley_node *node, motley_cut *cut) {
+    if (cut->axis < node->outputs[0]->view->rank - 1)
+        return cut_first_input(node, cut);
+    if (!(cut->flags & MOTLEY_CUT_RESTATES) || motley_node_input(node, 4))
+        return false;
+    const bool has_columns_last = strcmp(node->op, "DequantizeMatMul") == 0;
+    for (uint32_t i = 1; i < node->input_count; i++)
+        if (node->inputs[i] && !is_single(node->inputs[i]->view))
+            cut->input_axes[i] = has_columns_last ? node->inputs[i]->view->rank - 1 : 0;
+    cut->length_attribute = motley_node_attribute(node, "N") ? "N" : NULL;
+    return true;
 }
 
 static bool cut_linear(const motley_node *node, motley_cut *cut) {
@@ -275,7 +286,7 @@ static motley_status infer_block_gather(const onnx_query *query) {
 }
 
 #define BLOCKS "axis:int block_size:int output_dtype:int "
-#define WEIGHTED .flops = flops_of_matmul, .cut = cut_rows_of_product
+#define WEIGHTED .flops = flops_of_matmul, .cut = cut_quantised_product
 #define OWN_OPERATOR(op, inputs, rule, names)                                                      \
     OPERATOR(op, 1, 1, inputs, "T", FLOATS, rule, .domain = MOTLEY_DOMAIN, .attributes = (names),  \
              WEIGHTED)

@@ -190,8 +190,10 @@ static bool has_graph(const void *message) {
 motley_status onnx_load_graph(void *instance, const char *path, const motley_load_options *options,
                               motley_graph *graph, motley_error *error) {
     static const document_kind kind = {"model", &onnx__model_proto__descriptor, has_graph};
-    onnx_document document = {
-        .host = instance, .path = path, .maps_external = !(options->flags & MOTLEY_LOAD_COPY)};
+    onnx_document document = {.host = instance,
+                              .path = path,
+                              .maps_external = !(options->flags & MOTLEY_LOAD_COPY),
+                              .heap.spills = options->flags & MOTLEY_LOAD_SPILL};
     motley_status status = document_open(&document, &kind);
     if (status == MOTLEY_OK)
         status = read_model(&document, options, graph);

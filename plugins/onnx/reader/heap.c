@@ -1,5 +1,7 @@
 #include "heap.h"
 
+#include "support/spill.h"
+
 #include <stdlib.h>
 
 enum { CHUNK_BYTES = 64 * 1024, BLOCK_ALIGNMENT = 64 };
@@ -17,7 +19,7 @@ typedef struct heap_block {
 
 /* Stands just before each piece; a small one has only the last field, as NULL. */
 typedef struct piece_header {
-    const motley_host *host;
+    const motley_host *host; /* NULL if it is spilled */
     heap_block *block;
 } piece_header;
 
@@ -49,22 +51,30 @@ void *heap_allocate(parse_heap *heap, size_t bytes) {
     heap_block *block = allocate_small(heap, sizeof *block);
     if (!block || bytes > SIZE_MAX - BLOCK_ALIGNMENT)
         return NULL;
-    char *memory = heap->host->allocate(heap->host, bytes + BLOCK_ALIGNMENT);
+    char *memory = heap->spills ? spill_allocate(bytes + BLOCK_ALIGNMENT) : NULL;
+    const motley_host *host = memory ? NULL : heap->host;
+    if (host)
+        memory = host->allocate(host, bytes + BLOCK_ALIGNMENT);
     if (!memory)
         return NULL;
     *block = (heap_block){.next = heap->blocks, .piece = memory + BLOCK_ALIGNMENT};
-    ((piece_header *)block->piece)[-1] = (piece_header){.host = heap->host, .block = block};
+    ((piece_header *)block->piece)[-1] = (piece_header){.host = host, .block = block};
     heap->blocks = block;
     return block->piece;
 }
 
 void heap_take(void *block) {
     block_of(block)->piece = NULL;
+    if (!((piece_header *)block)[-1].host)
+        spill_evict((char *)block - BLOCK_ALIGNMENT);
 }
 
 void heap_release_taken(void *block) {
     const motley_host *host = ((piece_header *)block)[-1].host;
-    host->free(host, (char *)block - BLOCK_ALIGNMENT);
+    if (host)
+        host->free(host, (char *)block - BLOCK_ALIGNMENT);
+    else
+        spill_free((char *)block - BLOCK_ALIGNMENT);
 }
 
 void heap_free(void *piece) {

@@ -4,12 +4,14 @@
 #define PLUGINS_ONNX_HEAP_H
 
 #include <motley/plugin.h>
+#include <stdbool.h>
 
 /* From this size on, a piece is a block. */
 #define HEAP_LARGE 4096
 
 typedef struct parse_heap {
-    const motley_host *host; /* set it, and zero the rest */
+    const motley_host *host; /* set these two, and zero the rest */
+    bool spills;             /* as MOTLEY_LOAD_SPILL asks */
     struct heap_chunk *chunks;
     struct heap_block *blocks;
     char *next;

@@ -2,6 +2,7 @@
 #include "document.h"
 
 #include "support/narrow.h"
+#include "support/spill.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "ONNX's raw data is used as it lies");
 
@@ -33,6 +34,8 @@ static motley_status copy_tensor(onnx_document *document, const motley_view *vie
                                  motley_tensor **out_tensor) {
     const motley_host *host = document->host;
     document->kept_bytes += document->keeps_tensors ? motley_view_bytes(view) : 0;
+    if (document->heap.spills)
+        return spill_tensor(host->api, host->runtime, view, out_tensor, &document->error);
     return host->api->tensor_create(host->runtime, view, out_tensor, &document->error);
 }
 

@@ -1,0 +1,38 @@
+/* What the parts of lib/mesh share. */
+#ifndef LIB_MESH_INTERNAL_H
+#define LIB_MESH_INTERNAL_H
+
+#include "mesh.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define OUT_OF_MEMORY(error) MOTLEY_FAIL((error), MOTLEY_NO_MEMORY, "out of memory")
+
+/* Whether there was memory for so many zeroed items, of which there may be none. */
+#define NEW_ARRAY(array, count) (((array) = calloc((size_t)(count) + 1, sizeof *(array))) != NULL)
+
+enum { MAX_STAGES = 32, SIZES_TEXT_SIZE = 64 };
+
+static inline double seconds_now(void) {
+    struct timespec now;
+    (void)clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* sizes.c. Zeros stand for "auto". */
+extern const char *const mesh_axis_names[MESH_AXES];
+motley_status sizes_read(const char *text, uint32_t ranks, uint32_t sizes[MESH_AXES],
+                         motley_error *error);
+const char *sizes_text(const uint32_t sizes[MESH_AXES], char text[SIZES_TEXT_SIZE]);
+
+/* mesh.c. Every rank gives so many bytes, and gets an array of all, which it frees. */
+motley_status mesh_collect(mesh *self, const void *own, size_t bytes, void **out_all,
+                           motley_error *error);
+
+/* report.c */
+motley_status report_collect(mesh *self, json_t **out_report, motley_error *error);
+
+#endif
