@@ -1,6 +1,7 @@
 /* motley bench */
 #include "clients.h"
 #include "command.h"
+#include "lib/mesh/mesh.h"
 #include "random_inputs.h"
 #include "trace.h"
 #include "workload.h"
@@ -86,9 +87,11 @@ json_t *describe_samples(double *samples, size_t count) {
 
 static json_t *describe_setup(const cli_model *model) {
     return json_pack("{s:o, s:I, s:o, s:I, s:b}", "inputs", model_inputs(model), "threads",
-                     (json_int_t)motley_runtime_threads(model->runtime), "placement",
-                     model_placement(model), "regions", (json_int_t)model_region_count(model),
-                     "simulated", is_simulated(model->runtime));
+                     (json_int_t)(model->mesh ? mesh_threads(model->mesh)
+                                              : motley_runtime_threads(model->runtime)),
+                     "placement", model_placement(model), "regions",
+                     (json_int_t)model_region_count(model), "simulated",
+                     is_simulated(model->runtime));
 }
 
 static void print_results(const benchmark *bench, const json_t *report) {

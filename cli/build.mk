@@ -3,7 +3,6 @@ noinst_LTLIBRARIES += cli/libcli.la
 cli_libcli_la_SOURCES = \
 	cli/command.h \
 	cli/fields.c cli/fields.h \
-	cli/launcher.c cli/launcher.h \
 	cli/main.c \
 	cli/options.c cli/options.h \
 	cli/paths.c cli/paths.h \
@@ -13,8 +12,8 @@ cli_libcli_la_SOURCES = \
 	cli/timeline.c cli/timeline.h \
 	cli/trace.c cli/trace.h
 cli_libcli_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
-cli_libcli_la_LIBADD = lib/settings/libsettings.la lib/text/libtext.la core/libmotley.la \
-	$(JANSSON_LIBS) -lm
+cli_libcli_la_LIBADD = lib/launcher/liblauncher.la lib/settings/libsettings.la lib/text/libtext.la \
+	core/libmotley.la $(JANSSON_LIBS) -lm
 
 bin_PROGRAMS += cli/motley
 cli_motley_SOURCES = \
@@ -49,7 +48,7 @@ cli_motley_SOURCES = \
 cli_motley_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
 cli_motley_LDADD = lib/compress/libcompress.la lib/train/libspread.la lib/train/libtrain.la \
 	lib/draft/libdraft.la lib/conformance/libconformance.la \
-	lib/generate/libgenerate.la lib/mesh/libmesh.la lib/image/libimage.la lib/tensorfile/libnpz.la \
+	lib/generate/libgenerate.la lib/image/libimage.la lib/tensorfile/libnpz.la \
 	lib/tensorfile/libtensorfile.la cli/libcli.la
 
 if HAVE_CLIENT

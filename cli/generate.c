@@ -1,6 +1,7 @@
 /* motley generate */
 #include "lib/generate/generate.h"
 #include "command.h"
+#include "lib/generate/chorus.h"
 #include "lib/text/file.h"
 #include "trace.h"
 
@@ -28,6 +29,7 @@ static const own_flag flags[] = {
 
 typedef struct writer {
     const cli_options *options;
+    chorus group;
     generator *model;
     generation *text;
     generation_request request;
@@ -186,6 +188,9 @@ static motley_status generate_with(invocation *call, writer *self, text_buffer *
     generator_options opening;
     MOTLEY_TRY(read_request(self, &opening, error));
     MOTLEY_TRY(read_prompt(self->options, prompt, error));
+    opening.chorus = call->mesh ? &self->group : NULL;
+    if (call->mesh && call->mesh->sizes[MESH_DATA] > 1)
+        tell("note: one text keeps only one replica busy; a pipeline or tensor mesh shares it out");
     const uint64_t start_ns = now_ns();
     MOTLEY_TRY(generator_open(call->runtime, self->options->operands.items[0], &opening,
                               &self->model, error));
@@ -200,13 +205,15 @@ static motley_status generate_with(invocation *call, writer *self, text_buffer *
 }
 
 static motley_status generate(invocation *call, motley_error *error) {
-    writer self = {.options = call->options};
+    if (call->mesh && call->mesh->rank)
+        return chorus_follow(call->mesh, call->options->operands.items[0], false, error);
+    writer self = {call->options, .group = CHORUS_INIT(call->mesh)};
     text_buffer prompt = {0};
     const motley_status status = generate_with(call, &self, &prompt, error);
     generator_close(self.model);
     free(self.prompt.ids);
     free(prompt.data);
-    return status;
+    return status == MOTLEY_OK && call->mesh ? chorus_end(&self.group, error) : status;
 }
 
 const cli_command generate_command = {
@@ -214,5 +221,5 @@ const cli_command generate_command = {
     .summary = "Streams text from a language model",
     .details = "DIR has an ONNX decoder and its tokenizer.json, as Optimum or onnxruntime-genai\n"
                "exports them.\n",
-    .syntax = {.operand = "DIR", .own_flags = flags},
+    .syntax = {.operand = "DIR", .takes = TAKES_MESH, .own_flags = flags},
     .run = generate};

@@ -1,7 +1,7 @@
 /* Finds the command, gives it a runtime, and turns its result into output and an exit status.
  * Both `motley` and `motley-remote` start here, each with its own list of commands. */
 #include "command.h"
-#include "launcher.h"
+#include "lib/launcher/launcher.h"
 #include "lib/settings/settings.h"
 #include "trace.h"
 
@@ -265,6 +265,7 @@ int main(int argc, char **argv) {
         tell("%s", error.message);
     if (status != MOTLEY_OK && call.end_ranks) {
         launcher_drain();
+        (void)close(STDERR_FILENO); /* the cause is told, and MPICH has nothing to add */
         call.end_ranks(exit_status(status));
     }
     if (!ferror(stdout))

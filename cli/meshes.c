@@ -3,8 +3,6 @@
 #include "lib/mesh/mesh.h"
 #include "model.h"
 
-#include <stdlib.h>
-
 typedef struct mesh_call {
     const cli_command *command;
     invocation *call;
@@ -88,8 +86,6 @@ motley_status run_on_mesh(const cli_command *command, invocation *call, motley_e
     MOTLEY_TRY(mesh_find_transport(&ranks, error));
     if (!ranks.transport)
         return mesh_on_devices(&ranks, take_part, &asked, error);
-    /* The cause is told once, and not by MPICH too. */
-    (void)setenv("MPIR_CVAR_SUPPRESS_ABORT_MESSAGE", "1", false);
     const motley_status status = take_part(&ranks, &asked, error);
     if (status != MOTLEY_OK && ranks.rank) {
         error->status = status;

@@ -1,4 +1,5 @@
 /* motley bench --workload gemm|cholesky */
+#include "lib/mesh/tiles.h"
 #include "matrices.h"
 #include "trace.h"
 #include "workload.h"
@@ -10,8 +11,13 @@
 /* Rounding in float32 gives less than a tenth of this, and one lost update of a tile far more. */
 #define RESIDUAL_LIMIT 1e-5
 
+/* On a mesh, each rank needs several rows of tiles to be busy until near the end. */
+enum { ROWS_A_RANK = 6, TILE_STEP = 64, LARGEST_SHARED_TILE = 512 };
+
 typedef struct tiled_work {
     motley_runtime *runtime;
+    mesh *ranks;
+    mesh_tiles *shared; /* on a mesh, in place of the plan, the session and the tiles */
     motley_linalg_problem problem;
     matrix_set matrices;
     motley_graph *graph;
@@ -33,10 +39,22 @@ static motley_status make_tiles(tiled_work *work, const motley_linalg *linalg, v
     for (uint32_t i = 0; i < work->info->input_count; i++) {
         work->places[i].struct_size = sizeof *work->places;
         MOTLEY_TRY(linalg->locate(instance, &work->problem, i, &work->places[i], error));
-        MOTLEY_TRY(motley_tensor_create(work->runtime, work->info->inputs[i]->view, &work->tiles[i],
-                                        error));
+        if (!work->ranks)
+            MOTLEY_TRY(motley_tensor_create(work->runtime, work->info->inputs[i]->view,
+                                            &work->tiles[i], error));
     }
     return MOTLEY_OK;
+}
+
+static motley_status share_out(tiled_work *work, motley_error *error) {
+    uint32_t *rows = calloc(work->info->input_count, sizeof *rows);
+    for (uint32_t i = 0; rows && i < work->info->input_count; i++)
+        rows[i] = (uint32_t)(work->places[i].first_row / work->places[0].rows);
+    const motley_status status =
+        rows ? tiles_open(work->ranks, work->graph, rows, &work->shared, error)
+             : OUT_OF_MEMORY(error);
+    free(rows);
+    return status;
 }
 
 static motley_status open_work(tiled_work *work, motley_error *error) {
@@ -50,6 +68,8 @@ static motley_status open_work(tiled_work *work, motley_error *error) {
     MOTLEY_TRY(linalg->make_graph(instance, &work->problem, &work->graph, error));
     work->info = motley_graph_describe(work->graph);
     MOTLEY_TRY(make_tiles(work, linalg, instance, error));
+    if (work->ranks)
+        return share_out(work, error);
     MOTLEY_TRY(motley_plan_create(work->graph, NULL, &work->plan, error));
     return motley_session_create(work->plan, NULL, &work->session, error);
 }
@@ -57,6 +77,7 @@ static motley_status open_work(tiled_work *work, motley_error *error) {
 static void close_work(tiled_work *work) {
     for (uint32_t i = 0; work->tiles && i < work->info->input_count; i++)
         motley_tensor_release(work->tiles[i]);
+    tiles_close(work->shared);
     motley_session_release(work->session);
     motley_plan_release(work->plan);
     motley_graph_release(work->graph);
@@ -70,19 +91,29 @@ static void close_work(tiled_work *work) {
 static motley_status run_once(tiled_work *work, int64_t sample, motley_error *error) {
     const uint32_t inputs = work->info->input_count, outputs = work->info->output_count;
     uint64_t start_ns = now_ns();
-    for (uint32_t i = 0; i < inputs; i++)
-        matrices_read_tile(&work->matrices, &work->places[i],
-                           motley_tensor_view(work->tiles[i])->data);
+    for (uint32_t i = 0; i < inputs; i++) {
+        const motley_tensor *tile = work->shared ? tiles_input(work->shared, i) : work->tiles[i];
+        if (tile)
+            matrices_read_tile(&work->matrices, &work->places[i], motley_tensor_view(tile)->data);
+    }
     const double cutting_ms = ms_since(start_ns);
 
+    if (work->shared)
+        MOTLEY_TRY(tiles_meet(work->shared, error));
     start_ns = motley_runtime_now_ns(work->runtime);
-    MOTLEY_TRY(motley_session_run(work->session, work->tiles, inputs, work->tiles, outputs, error));
+    MOTLEY_TRY(work->shared ? tiles_run(work->shared, error)
+                            : motley_session_run(work->session, work->tiles, inputs, work->tiles,
+                                                 outputs, error));
     const double run_ms = (double)(motley_runtime_now_ns(work->runtime) - start_ns) / 1e6;
 
     start_ns = now_ns();
-    for (uint32_t i = 0; i < outputs; i++)
-        matrices_write_tile(&work->matrices, &work->places[i],
-                            motley_tensor_view(work->tiles[i])->data);
+    for (uint32_t i = 0; i < outputs; i++) {
+        const motley_tensor *tile = work->tiles[i];
+        if (work->shared)
+            MOTLEY_TRY(tiles_fetch(work->shared, i, &tile, error));
+        if (tile)
+            matrices_write_tile(&work->matrices, &work->places[i], motley_tensor_view(tile)->data);
+    }
     if (sample >= 0) {
         work->run_ms[sample] = run_ms;
         work->conversion_ms += cutting_ms + ms_since(start_ns);
@@ -102,9 +133,10 @@ static json_t *describe_work(tiled_work *work, size_t runs, double residual) {
         json_pack("{s:I, s:I, s:I, s:I, s:b, s:o, s:o, s:f, s:o}", "size",
                   (json_int_t)work->problem.rows, "tile", (json_int_t)work->places[0].rows, "tasks",
                   (json_int_t)work->info->node_count, "threads",
-                  (json_int_t)motley_runtime_threads(work->runtime), "simulated", simulated,
-                  "gflops", report_number(megaflops / run_ms), "residual", report_number(residual),
-                  "conversion_ms", conversion_ms, "gflops_with_conversion",
+                  (json_int_t)(work->ranks ? mesh_threads(work->ranks)
+                                           : motley_runtime_threads(work->runtime)),
+                  "simulated", simulated, "gflops", report_number(megaflops / run_ms), "residual",
+                  report_number(residual), "conversion_ms", conversion_ms, "gflops_with_conversion",
                   report_number(megaflops / (run_ms + conversion_ms))),
         times);
 }
@@ -134,7 +166,8 @@ static motley_status measure(invocation *call, tiled_work *work, motley_error *e
     double worst = 0;
     for (int64_t run = -options->warmup; run < options->runs; run++) {
         MOTLEY_TRY(run_once(work, run, error));
-        const double residual = matrices_residual(&work->matrices);
+        const double residual =
+            work->ranks && work->ranks->rank ? 0 : matrices_residual(&work->matrices);
         worst = isnan(worst) || worst > residual ? worst : residual;
     }
     call->report = describe_work(work, (size_t)options->runs, worst);
@@ -151,9 +184,15 @@ static motley_status bench_tiles(invocation *call, uint32_t routine, motley_erro
     if (!options->size)
         return MOTLEY_FAIL(error, MOTLEY_USAGE, "--workload %s needs --size N", options->workload);
     tiled_work work = {.runtime = call->runtime,
+                       .ranks = call->mesh,
                        .problem = MOTLEY_INIT(motley_linalg_problem, .routine = routine,
                                               .dtype = MOTLEY_FLOAT32, .rows = options->size,
                                               .tile = options->tile)};
+    if (call->mesh && !options->tile) {
+        const int64_t side =
+            (options->size / ROWS_A_RANK / call->mesh->count / TILE_STEP + 1) * TILE_STEP;
+        work.problem.tile = side < LARGEST_SHARED_TILE ? side : LARGEST_SHARED_TILE;
+    }
     motley_status status = measure(call, &work, error);
     close_work(&work);
     return status;

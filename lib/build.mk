@@ -37,6 +37,9 @@ lib_graphs_libgraphs_la_SOURCES = lib/graphs/builder.c lib/graphs/builder.h \
 	lib/graphs/copy.c lib/graphs/copy.h
 lib_tensorfile_libelements_la_SOURCES = lib/tensorfile/element.c
 
+noinst_LTLIBRARIES += lib/launcher/liblauncher.la
+lib_launcher_liblauncher_la_SOURCES = lib/launcher/launcher.c lib/launcher/launcher.h
+
 noinst_LTLIBRARIES += lib/files/libfiles.la
 lib_files_libfiles_la_SOURCES = lib/files/files.c lib/files/files.h lib/files/trees.c
 
@@ -69,17 +72,22 @@ noinst_LTLIBRARIES += lib/generate/libgenerate.la
 lib_generate_libgenerate_la_SOURCES = \
 	lib/generate/attention.c \
 	lib/generate/cached.c \
+	lib/generate/chorus.c lib/generate/chorus.h \
 	lib/generate/decoder.h \
 	lib/generate/exported.c \
 	lib/generate/folder.c \
 	lib/generate/generate.h \
 	lib/generate/generator.c \
 	lib/generate/masks.c \
+	lib/generate/orders.h \
 	lib/generate/rewrite.c lib/generate/rewrite.h \
+	lib/generate/running.c \
 	lib/generate/sampling.c lib/generate/sampling.h \
+	lib/generate/shared.c \
 	lib/generate/stops.c lib/generate/stops.h
 lib_generate_libgenerate_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
-lib_generate_libgenerate_la_LIBADD = lib/graphs/libgraphs.la lib/tokenizer/libtokenizer.la -lm
+lib_generate_libgenerate_la_LIBADD = lib/mesh/libmesh.la lib/graphs/libgraphs.la \
+	lib/tokenizer/libtokenizer.la -lm
 
 noinst_LTLIBRARIES += lib/conformance/libconformance.la
 lib_conformance_libconformance_la_SOURCES = \
@@ -106,6 +114,7 @@ lib_conformance_libconformance_la_SOURCES = \
 	lib/conformance/symbols.c \
 	lib/conformance/task_graph.c \
 	lib/conformance/transform.c \
+	lib/conformance/transport.c \
 	lib/conformance/watch.c lib/conformance/watch.h
 lib_conformance_libconformance_la_LIBADD = -ldl -lm
 

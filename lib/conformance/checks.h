@@ -13,5 +13,6 @@ void check_frontend(void);
 void check_transform(void);
 void check_market(void);
 void check_runner(void);
+void check_transport(void);
 
 #endif

@@ -9,7 +9,8 @@ enum {
     FRONTEND = 8,
     TRANSFORM = 16,
     MARKET = 32,
-    RUNNER = 64
+    RUNNER = 64,
+    TRANSPORT = 128
 };
 
 #define RULES(X)                                                                                   \
@@ -67,6 +68,8 @@ enum {
     X(BAD_SNAPSHOTS, MARKET, "bad-snapshots", "refuses a snapshot that is cut short, and noise")   \
     X(JUDGES_REQUESTS, RUNNER, "judges-requests", "takes or refuses a request, always alike")      \
     X(STOPS, RUNNER, "stops", "stops when its job is stopped")                                     \
+    X(WAITS_FOR_LAUNCH, TRANSPORT, "waits-for-launch", "claims no launch that there was not")      \
+    X(LONE_RANK, TRANSPORT, "lone-rank", "as the only rank, keeps what it gives a collective")     \
     X(SAME_PORTS, TRANSFORM, "same-ports", "gives a finished graph with the same ports")           \
     X(SAME_RESULTS, TRANSFORM, "same-results", "gives a graph with the same results")
 

@@ -144,7 +144,8 @@ static void read_interfaces(const motley_interface *interfaces, uint32_t count) 
                  {MOTLEY_FRONTEND_INTERFACE, FRONTEND, read_frontend},
                  {MOTLEY_TRANSFORM_INTERFACE, TRANSFORM, read_transform},
                  {MOTLEY_MARKET_INTERFACE, MARKET, read_market},
-                 {MOTLEY_RUNNER_INTERFACE, RUNNER, read_runner}};
+                 {MOTLEY_RUNNER_INTERFACE, RUNNER, read_runner},
+                 {MOTLEY_TRANSPORT_INTERFACE, TRANSPORT, read_transport}};
     if (!require(RULE_INTERFACES, count && interfaces, "it offers none") || !interfaces)
         stop();
     for (uint32_t i = 0; i < count; i++) {

@@ -10,6 +10,7 @@
 #include <motley/processor.h>
 #include <motley/runner.h>
 #include <motley/transform.h>
+#include <motley/transport.h>
 
 /* Copies of its description and tables. What it lacks, or is too old to have, is zero. */
 typedef struct subject {
@@ -20,6 +21,7 @@ typedef struct subject {
     motley_transform transform;
     motley_market market;
     motley_runner runner;
+    motley_transport transport;
     process_state before; /* the process, before the module was loaded */
 } subject;
 

@@ -79,16 +79,20 @@ static motley_status cached_step(decoder *base, token_run *runs, size_t count,
                                  motley_error *error) {
     cached *self = (cached *)base;
     MOTLEY_TRY(set_inputs(self, runs, count, error));
-    MOTLEY_TRY(motley_session_run(base->session, self->inputs, STEP_INPUTS, self->outputs,
-                                  self->output_count, error));
+    MOTLEY_TRY(
+        decoder_run(base, self->inputs, STEP_INPUTS, self->outputs, self->output_count, error));
     motley_tensor *const *next = self->outputs + 1;
     for (const attention_site *site = self->found.sites;
-         site < self->found.sites + self->found.count; site++) {
-        MOTLEY_TRY(append(self, motley_tensor_view(*next++), site->offset, site->key_size, error));
-        MOTLEY_TRY(append(self, motley_tensor_view(*next++),
+         site < self->found.sites + self->found.count; site++, next += 2) {
+        if (!*next)
+            continue;
+        MOTLEY_TRY(append(self, motley_tensor_view(next[0]), site->offset, site->key_size, error));
+        MOTLEY_TRY(append(self, motley_tensor_view(next[1]),
                           site->offset + site->kv_heads * CACHE_BLOCK_TOKENS * site->key_size,
                           site->value_size, error));
     }
+    if (!self->outputs[0])
+        return MOTLEY_OK;
     const motley_view *logits = motley_tensor_view(self->outputs[0]);
     if (motley_view_count(logits) !=
         motley_view_count(motley_tensor_view(self->inputs[STEP_PICKS])) * self->vocabulary)
@@ -101,8 +105,7 @@ static motley_status cached_step(decoder *base, token_run *runs, size_t count,
 
 static void cached_close(decoder *base) {
     cached *self = (cached *)base;
-    motley_session_release(base->session);
-    motley_plan_release(base->plan);
+    decoder_release(base);
     for (uint32_t i = 0; i < STEP_INPUTS; i++)
         motley_tensor_release(self->inputs[i]);
     for (uint32_t i = 0; self->outputs && i < self->output_count; i++)
@@ -171,9 +174,7 @@ motley_status cached_open(const decoder_source *source, decoder **out_decoder,
         MOTLEY_INVALID) /* the exported graph was sound, so the turning does not suit it */
         status = MOTLEY_UNSUPPORTED;
     if (status == MOTLEY_OK)
-        status = motley_plan_create(graph, NULL, &self->base.plan, error);
+        status = decoder_prepare(&self->base, source, graph, error);
     motley_graph_release(graph);
-    MOTLEY_TRY(status);
-    return motley_session_create(self->base.plan, source->options->session, &self->base.session,
-                                 error);
+    return status;
 }

@@ -42,6 +42,11 @@ typedef struct decoder {
     uint64_t cache_bytes_per_token;
     bool mixes_streams; /* a step may have several runs */
     bool rewinds;       /* a run may start anywhere in what its stream has read */
+    /* On a mesh, in place of the plan and the session. */
+    struct mesh *ranks;
+    struct mesh_program *program;
+    bool shares_outputs;   /* every stage gets all; else each has only those that it makes */
+    uint32_t logits_stage; /* one that gets them */
 } decoder;
 
 typedef struct decoder_source {
@@ -51,6 +56,13 @@ typedef struct decoder_source {
     const generator_options *options; /* with the defaults filled in */
     int64_t vocabulary;
 } decoder_source;
+
+/* running.c. An output that another stage has stays NULL. */
+motley_status decoder_prepare(decoder *self, const decoder_source *source, motley_graph *graph,
+                              motley_error *error);
+motley_status decoder_run(decoder *self, motley_tensor *const *inputs, uint32_t input_count,
+                          motley_tensor **outputs, uint32_t output_count, motley_error *error);
+void decoder_release(decoder *self);
 
 /* The caller closes `*out_decoder` unless that is NULL, also after a failure. The first fails with
  * MOTLEY_UNSUPPORTED, and the reason, for a graph whose attention it cannot take over. */

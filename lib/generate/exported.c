@@ -110,8 +110,8 @@ static motley_status exported_step(decoder *base, token_run *run, size_t count,
     const token_run whole = {.tokens = run->tokens, .count = run->first + run->count};
     (void)count;
     MOTLEY_TRY(feed(self, inputs, self->has_past ? run : &whole, error));
-    MOTLEY_TRY(motley_session_run(base->session, inputs, info->input_count, self->outputs,
-                                  info->output_count, error));
+    MOTLEY_TRY(
+        decoder_run(base, inputs, info->input_count, self->outputs, info->output_count, error));
     for (uint32_t i = 0; i < info->input_count; i++) {
         if (self->presents[i] == MOTLEY_NONE)
             continue;
@@ -136,8 +136,7 @@ static void exported_close(decoder *base) {
         motley_tensor_release(self->feeds[i]);
     for (uint32_t i = 0; self->outputs && i < self->info->output_count; i++)
         motley_tensor_release(self->outputs[i]);
-    motley_session_release(base->session);
-    motley_plan_release(base->plan);
+    decoder_release(base);
     motley_graph_release(self->source.graph);
     free(self->feeds);
     free(self->outputs);
@@ -173,7 +172,9 @@ motley_status exported_open(const decoder_source *source, decoder **out_decoder,
     exported *self = calloc(1, sizeof *self + (size_t)source->vocabulary * sizeof(float));
     if (!(*out_decoder = (decoder *)self))
         return OUT_OF_MEMORY(error);
-    *self = (exported){{.step = exported_step, .close = exported_close}, *source, .info = info};
+    *self = (exported){{.step = exported_step, .close = exported_close, .shares_outputs = true},
+                       *source,
+                       .info = info};
     (void)motley_graph_retain(source->graph);
     self->presents = calloc(info->input_count + 1, sizeof *self->presents);
     self->feeds =
@@ -185,7 +186,5 @@ motley_status exported_open(const decoder_source *source, decoder **out_decoder,
         self->logits_index++;
     for (uint32_t i = 0; i < info->input_count; i++)
         MOTLEY_TRY(link_input(self, i, error));
-    MOTLEY_TRY(motley_plan_create(source->graph, NULL, &self->base.plan, error));
-    return motley_session_create(self->base.plan, source->options->session, &self->base.session,
-                                 error);
+    return decoder_prepare(&self->base, source, source->graph, error);
 }

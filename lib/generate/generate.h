@@ -22,6 +22,7 @@ typedef struct generator_options {
     bool copies_cache;    /* run the graph as exported, although the cache could grow in place */
     uint32_t load_flags;  /* as in motley_load_options */
     const motley_session_options *session;
+    struct chorus *chorus; /* the mesh that it runs on, which then chooses its session */
 } generator_options;
 
 typedef struct generator_info {
@@ -32,8 +33,8 @@ typedef struct generator_info {
     /* NULL if the cache grows in place. Otherwise why the graph runs as exported: one generation
      * after another, each copying its cache in every step. Users should be told. */
     const char *why_copies;
-    const motley_plan *plan;
-    const motley_session *session; /* of every step */
+    const motley_plan *plan;       /* NULL on a mesh */
+    const motley_session *session; /* of every step; on a mesh, of its first piece */
 } generator_info;
 
 /* Whether the folder has a tokenizer, and a configuration that is not that of an encoder. */

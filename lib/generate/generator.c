@@ -1,4 +1,5 @@
-#include "decoder.h"
+#include "lib/mesh/program.h"
+#include "orders.h"
 #include "sampling.h"
 #include "stops.h"
 
@@ -83,16 +84,59 @@ static motley_status open_decoder(generator *self, decoder_source *source, motle
     return exported_open(source, &self->decoder, error);
 }
 
-static motley_status open_parts(generator *self, motley_runtime *runtime, const char *folder,
-                                motley_error *error) {
-    decoder_source source = {runtime, NULL, &self->folder, &self->options, 0};
+static motley_status load(generator *self, const char *folder, decoder_source *source,
+                          motley_error *error) {
+    const chorus *group = self->options.chorus;
     MOTLEY_TRY(folder_read(folder, self->options.model, &self->folder, error));
     MOTLEY_TRY(tokenizer_open(folder, &self->tokenizer, error));
     MOTLEY_TRY(settle_options(self, error));
     const motley_load_options loading =
-        MOTLEY_INIT(motley_load_options, .flags = self->options.load_flags);
-    MOTLEY_TRY(motley_graph_load(runtime, self->folder.model, &loading, &source.graph, error));
-    const motley_status status = open_decoder(self, &source, error);
+        MOTLEY_INIT(motley_load_options, .flags = self->options.load_flags |
+                                                  (group ? mesh_load_flags(group->ranks) : 0));
+    return motley_graph_load(source->runtime, self->folder.model, &loading, &source->graph, error);
+}
+
+/* For steps of one token, where the graph's estimates are for a typical length. */
+static motley_status choose_mesh(const generator *self, motley_graph *graph, motley_error *error) {
+    chorus *group = self->options.chorus;
+    const motley_value *logits = logits_of(motley_graph_describe(graph));
+    const double row =
+        logits && logits->view->rank == 3
+            ? (double)logits->view->dims[2] * motley_dtype_bits(logits->view->dtype) / 8
+            : 0;
+    const mesh_demand demand = {1, row > 0 ? row / logits->expected_bytes : 1, 1, false};
+    const motley_status status =
+        mesh_choose(group->ranks, &(mesh_work){.graph = graph}, &demand, error);
+    if (status != MOTLEY_OK)
+        motley_error_set(&group->failure, status, "%s", error->message);
+    return status;
+}
+
+static motley_status open_on_mesh(generator *self, const char *folder, decoder_source *source,
+                                  motley_error *error) {
+    chorus *group = self->options.chorus;
+    MOTLEY_TRY(opening_begin(group, folder, &self->options, error));
+    motley_status status = load(self, folder, source, error);
+    MOTLEY_TRY(opening_agree(
+        group, status, status ? 0 : mesh_graph_hash(source->graph) + self->options.context, error));
+    MOTLEY_TRY(choose_mesh(self, source->graph, error));
+    if (group->ranks->is_idle)
+        return MOTLEY_FAIL(error, MOTLEY_CANCELLED, "this rank is not needed");
+    if ((status = open_decoder(self, source, error)) == MOTLEY_OK)
+        status = shared_open(source, &self->decoder, error);
+    return opening_agree(group, status, self->info.why_copies != NULL, error);
+}
+
+static motley_status open_parts(generator *self, motley_runtime *runtime, const char *folder,
+                                motley_error *error) {
+    decoder_source source = {runtime, NULL, &self->folder, &self->options, 0};
+    motley_status status;
+    if (self->options.chorus) {
+        status = open_on_mesh(self, folder, &source, error);
+        opening_end(self->options.chorus);
+    } else if ((status = load(self, folder, &source, error)) == MOTLEY_OK) {
+        status = open_decoder(self, &source, error);
+    }
     motley_graph_release(source.graph);
     MOTLEY_TRY(status);
     self->streams = calloc(self->options.streams, sizeof *self->streams);
@@ -103,7 +147,8 @@ static motley_status open_parts(generator *self, motley_runtime *runtime, const 
     self->info.context = self->options.context;
     self->info.cache_bytes_per_token = self->decoder->cache_bytes_per_token;
     self->info.plan = self->decoder->plan;
-    self->info.session = self->decoder->session;
+    self->info.session =
+        self->decoder->program ? program_session(self->decoder->program) : self->decoder->session;
     return self->streams && self->runs && self->candidates ? MOTLEY_OK : OUT_OF_MEMORY(error);
 }
 
@@ -157,6 +202,10 @@ void generator_close(generator *self) {
 
 const generator_info *generator_describe(const generator *self) {
     return &self->info;
+}
+
+decoder *generator_decoder(const generator *self) {
+    return self->decoder;
 }
 
 const tokenizer *generator_tokenizer(const generator *self) {

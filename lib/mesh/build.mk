@@ -1,4 +1,4 @@
-# A program that links it also links lib/graphs/libgraphs.la and lib/text/libtext.la.
+# Programs get it through lib/generate/libgenerate.la, with the libraries that it needs.
 noinst_LTLIBRARIES += lib/mesh/libmesh.la
 lib_mesh_libmesh_la_SOURCES = \
 	lib/mesh/batch.c lib/mesh/batch.h \
@@ -15,6 +15,7 @@ lib_mesh_libmesh_la_SOURCES = \
 	lib/mesh/sizes.c \
 	lib/mesh/stages.c \
 	lib/mesh/tensors.c lib/mesh/tensors.h \
-	lib/mesh/threads.c
+	lib/mesh/threads.c \
+	lib/mesh/tiles.c lib/mesh/tiles.h
 lib_mesh_libmesh_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
 lib_mesh_libmesh_la_LIBADD = $(JANSSON_LIBS) -lm

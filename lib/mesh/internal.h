@@ -28,10 +28,6 @@ motley_status sizes_read(const char *text, uint32_t ranks, uint32_t sizes[MESH_A
                          motley_error *error);
 const char *sizes_text(const uint32_t sizes[MESH_AXES], char text[SIZES_TEXT_SIZE]);
 
-/* mesh.c. Every rank gives so many bytes, and gets an array of all, which it frees. */
-motley_status mesh_collect(mesh *self, const void *own, size_t bytes, void **out_all,
-                           motley_error *error);
-
 /* report.c */
 motley_status report_collect(mesh *self, json_t **out_report, motley_error *error);
 

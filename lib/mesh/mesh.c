@@ -79,8 +79,8 @@ static motley_status share_cores(mesh *self, motley_error *error) {
 motley_status mesh_settle(mesh *self, const uint32_t sizes[MESH_AXES], motley_error *error) {
     memcpy(self->sizes, sizes, sizeof self->sizes);
     self->is_open = false;
-    self->is_idle = self->rank >= mesh_rank_at(self, sizes[MESH_DATA], 0, 0);
-    if (mesh_rank_at(self, sizes[MESH_DATA], 0, 0) == 1)
+    self->is_idle = self->rank >= mesh_grid_size(self);
+    if (mesh_grid_size(self) == 1)
         self->threads = 0;
     uint32_t stride = 1;
     for (int axis = MESH_AXES - 1; axis >= 0; stride *= sizes[axis--]) {

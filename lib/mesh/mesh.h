@@ -69,6 +69,14 @@ static inline uint32_t mesh_rank_at(const mesh *self, uint32_t replica, uint32_t
     return (replica * self->sizes[MESH_PIPELINE] + stage) * self->sizes[MESH_TENSOR] + part;
 }
 
+static inline uint32_t mesh_grid_size(const mesh *self) {
+    return mesh_rank_at(self, self->sizes[MESH_DATA], 0, 0);
+}
+
+static inline uint32_t mesh_threads(const mesh *self) {
+    return self->threads ? self->threads : motley_runtime_threads(self->runtime);
+}
+
 /* Where share `index` of `shares` starts among `count` things. The first shares are the larger. */
 static inline int64_t mesh_share_start(int64_t count, uint32_t shares, uint32_t index) {
     const int64_t extra = count % shares;
@@ -86,6 +94,10 @@ static inline uint32_t mesh_load_flags(const mesh *self) {
 
 /* Fixes the sizes of an open mesh, whose grid may be smaller than its ranks. */
 motley_status mesh_settle(mesh *self, const uint32_t sizes[MESH_AXES], motley_error *error);
+
+/* Every rank gives so many bytes, and gets an array of all, which it frees. */
+motley_status mesh_collect(mesh *self, const void *own, size_t bytes, void **out_all,
+                           motley_error *error);
 
 /* Fails on every rank unless all give the same hash. `what` is for the message. */
 motley_status mesh_agree(mesh *self, uint64_t hash, const char *what, motley_error *error);

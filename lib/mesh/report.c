@@ -35,8 +35,7 @@ static char *describe_rank(const mesh *self) {
     (void)gethostname(host, sizeof host - 1);
     json_t *own = json_pack(
         "{s:i,s:o,s:I,s:I,s:I,s:O}", "rank", (int)self->rank, "host", text_json(host), "threads",
-        (json_int_t)(self->threads ? self->threads : motley_runtime_threads(self->runtime)),
-        "weight_bytes", (json_int_t)self->weight_bytes, "flops",
+        (json_int_t)mesh_threads(self), "weight_bytes", (json_int_t)self->weight_bytes, "flops",
         (json_int_t)(self->flops < 9e18 ? self->flops : 9e18), "placement", self->placement);
     char *text = json_dumps(own, JSON_COMPACT);
     json_decref(own);

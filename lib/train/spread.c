@@ -3,10 +3,6 @@
 /* Copies of a weight beside its moments: the model's, the state's two, and two of the gradient. */
 enum { WEIGHT_COPIES = 5 };
 
-static bool is_alone(const mesh *ranks) {
-    return mesh_rank_at(ranks, ranks->sizes[MESH_DATA], 0, 0) == 1;
-}
-
 static bool has_statistics(const trained_model *model) {
     for (uint32_t i = 0; i < model->weight_count; i++)
         if (model->weights[i].is_statistic)
@@ -134,9 +130,10 @@ static motley_status find_machine(spread *self, int64_t count, bool learns,
 
 static motley_status from_leader(const spread *self, void *data, size_t bytes) {
     const mesh *ranks = self->ranks;
-    return is_alone(ranks) ? MOTLEY_OK
-                           : ranks->transport->broadcast(ranks->link, MOTLEY_ALL_RANKS, 0, data,
-                                                         bytes, self->whole->error);
+    return mesh_grid_size(ranks) == 1
+               ? MOTLEY_OK
+               : ranks->transport->broadcast(ranks->link, MOTLEY_ALL_RANKS, 0, data, bytes,
+                                             self->whole->error);
 }
 
 /* The others take the leader's state, and as much of its history as steers the steps. */
@@ -233,7 +230,7 @@ static motley_status run(trainer *whole, const data_set *set, const int64_t *row
                                              (uint64_t)motley_view_count(sums), whole->error));
         MOTLEY_TRY(holdings_update(self, dials));
     }
-    if (!is_alone(ranks))
+    if (mesh_grid_size(ranks) > 1)
         MOTLEY_TRY(ranks->transport->sum(ranks->link, MOTLEY_ALL_RANKS, results, COUNT_OF(results),
                                          whole->error));
     *out_tally = (tally){terms * results[0], terms, results[1]};

@@ -1,7 +1,6 @@
 #include "launcher.h"
 
-#include "options.h"
-
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -30,10 +29,8 @@ void launcher_drain(void) {
 /* The line is that of PMI's first wire protocol. */
 void launcher_abort(int32_t exit_status) {
     const char *text = getenv("PMI_FD");
-    int64_t socket;
     char line[64];
     const int length = snprintf(line, sizeof line, "cmd=abort exitcode=%d\n", exit_status);
-    if (text && parse_count(text, 0, INT32_MAX, &socket) &&
-        send((int)socket, line, (size_t)length, MSG_NOSIGNAL) == length)
+    if (text && send((int)strtol(text, NULL, 10), line, (size_t)length, MSG_NOSIGNAL) == length)
         (void)sleep(LEADER_SECONDS);
 }

@@ -1,6 +1,6 @@
 /* What a rank owes to mpiexec when it fails, which may be before it has a runtime. */
-#ifndef CLI_LAUNCHER_H
-#define CLI_LAUNCHER_H
+#ifndef LIB_LAUNCHER_H
+#define LIB_LAUNCHER_H
 
 #include <stdbool.h>
 #include <stdint.h>
