@@ -33,6 +33,7 @@ typedef struct life {
     motley_runtime_options options;
     char data_dir[PATH_MAX];
     size_t parts_begun, parts_started;
+    bool has_followed; /* it was a further rank of a mesh, and so never a daemon */
     int signals;
     struct event *on_signal, *on_callbacks, *on_drain_tick;
     uint64_t drain_end_ns;
@@ -253,6 +254,9 @@ static motley_status start(life *state, motley_error *error) {
     MOTLEY_TRY(motley_runtime_create(daemon->options, &daemon->runtime, error));
     MOTLEY_TRY(program_settings_copy(daemon->runtime, &daemon->settings, error));
     configure_log(daemon);
+    MOTLEY_TRY(language_join(daemon, &state->has_followed, error));
+    if (state->has_followed)
+        return MOTLEY_OK;
     MOTLEY_TRY(make_loop(state, error));
     http_options http = read_http_options(daemon, daemon->settings);
     MOTLEY_TRY(http_server_create(daemon->base, &http, &daemon->http, error));
@@ -278,7 +282,7 @@ static void settle(motleyd *daemon) {
     } while (called_back);
 }
 
-static void finish(life *state) {
+static motley_status finish(life *state, motley_status status, motley_error *error) {
     motleyd *daemon = &state->daemon;
     daemon->is_draining = true;
     for (size_t i = state->parts_started; i-- > 0;)
@@ -299,10 +303,12 @@ static void finish(life *state) {
             event_free(events[i]);
     if (daemon->base)
         event_base_free(daemon->base);
+    status = language_leave(daemon, status, error);
     motley_runtime_destroy(daemon->runtime);
     program_settings_free(daemon->settings);
     if (state->signals >= 0)
         (void)close(state->signals);
+    return status;
 }
 
 motley_status daemon_run(const motley_runtime_options *options, motley_error *error) {
@@ -313,9 +319,9 @@ motley_status daemon_run(const motley_runtime_options *options, motley_error *er
     program_settings_declare(&state.options);
     state.daemon = (motleyd){.options = &state.options, .started_us = wall_us()};
     motley_status status = start(&state, error);
-    if (status == MOTLEY_OK && event_base_dispatch(state.daemon.base) < 0)
+    if (status == MOTLEY_OK && !state.has_followed && event_base_dispatch(state.daemon.base) < 0)
         status = MOTLEY_FAIL(error, MOTLEY_FAILED, "the event loop failed: %s", strerror(errno));
-    finish(&state);
+    status = finish(&state, status, error);
     if (status == MOTLEY_OK)
         log_event(LOG_INFO, "stopped", NULL);
     return status;

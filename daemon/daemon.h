@@ -30,6 +30,7 @@ typedef struct motleyd {
     struct scheduler *scheduler;
     struct serving *serving;
     struct language *language;
+    struct language_group *language_group;
     struct functions *functions;
     struct kernels *kernels;
     struct monitor *monitor;

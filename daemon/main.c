@@ -1,5 +1,6 @@
 /* motleyd's command line. Nearly every flag stands for a setting. */
 #include "daemon.h"
+#include "lib/launcher/launcher.h"
 
 #include <getopt.h>
 #include <stdlib.h>
@@ -132,5 +133,7 @@ int main(int argc, char **argv) {
     char escaped[sizeof error.message * TEXT_ESCAPE_SIZE];
     text_escape(error.message, false, escaped);
     (void)fprintf(stderr, "motleyd: %s\n", escaped);
-    return status == MOTLEY_USAGE ? 2 : 1;
+    const int exit_status = status == MOTLEY_USAGE ? 2 : 1;
+    launcher_abort(exit_status);
+    return exit_status;
 }

@@ -99,4 +99,10 @@ motley_status endpoint_read(const char *folder, endpoint *out_endpoint, motley_e
 /* relay.c */
 void relay_submit(completion *asked, const char *folder);
 
+/* group.c; any thread. The chorus is NULL without a mesh. */
+struct chorus *group_chorus(const motleyd *daemon);
+uint32_t group_size(const motleyd *daemon);
+/* Stops the daemon if its mesh has failed. It may wait for a step. */
+void group_check(const motleyd *daemon);
+
 #endif

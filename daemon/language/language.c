@@ -195,10 +195,11 @@ static void statistics(motleyd *daemon, json_t *into) {
     const struct language *part = daemon->language;
     (void)json_object_set_new(
         into, "language",
-        json_pack("{s:I,s:I,s:I,s:I,s:I,s:I}", "requests", (json_int_t)part->requests, "loads",
-                  (json_int_t)part->loads, "steps", (json_int_t)part->steps, "read",
-                  (json_int_t)part->prompt_tokens, "reused", (json_int_t)part->reused_tokens,
-                  "generated", (json_int_t)part->generated_tokens));
+        json_pack("{s:I,s:I,s:I,s:I,s:I,s:I,s:I}", "ranks", (json_int_t)group_size(daemon),
+                  "requests", (json_int_t)part->requests, "loads", (json_int_t)part->loads, "steps",
+                  (json_int_t)part->steps, "read", (json_int_t)part->prompt_tokens, "reused",
+                  (json_int_t)part->reused_tokens, "generated",
+                  (json_int_t)part->generated_tokens));
 }
 
 const motleyd_part language_part = {.start = start,

@@ -196,8 +196,9 @@ static void fill_streams(local_model *model) {
 static void take_step(chore *self) {
     local_model *model = (local_model *)self;
     const uint64_t start_ns = steady_ns();
-    (void)generator_step(model->generator,
-                         &model->error); /* each generation tells its own failure */
+    /* Each generation tells its own failure. */
+    if (generator_step(model->generator, &model->error) != MOTLEY_OK)
+        group_check(model->part->daemon);
     model->step_ns = steady_ns() - start_ns;
 }
 
@@ -275,6 +276,8 @@ static void load(chore *self) {
     local_model *model = (local_model *)self;
     model->error.status = generator_open(model->part->daemon->runtime, model->folder,
                                          &model->options, &model->generator, &model->error);
+    if (!model->generator)
+        group_check(model->part->daemon);
 }
 
 static void after_loading(chore *self) {
@@ -333,7 +336,8 @@ static local_model *start_loading(struct language *part, const char *folder) {
         .options = {.streams = (uint32_t)setting_int(settings, "language.streams"),
                     .context = (uint32_t)setting_int(settings, "language.context"),
                     .step_tokens = (uint32_t)setting_int(settings, "language.step_tokens"),
-                    .load_flags = MOTLEY_LOAD_COPY},
+                    .load_flags = MOTLEY_LOAD_COPY,
+                    .chorus = group_chorus(part->daemon)},
         .is_busy = true,
         .error = MOTLEY_ERROR_INIT,
         .on_idle = timer};

@@ -129,6 +129,21 @@ static void read_runner(const void *table) {
     REQUIRE_FUNCTION(runner, run);
 }
 
+static void read_transport(const void *table) {
+    READ_SIZED(motley_transport, loaded.transport, table, abort);
+    REQUIRE_FUNCTION(transport, is_launched);
+    REQUIRE_FUNCTION(transport, join);
+    REQUIRE_FUNCTION(transport, leave);
+    REQUIRE_FUNCTION(transport, split);
+    REQUIRE_FUNCTION(transport, send);
+    REQUIRE_FUNCTION(transport, receive);
+    REQUIRE_FUNCTION(transport, broadcast);
+    REQUIRE_FUNCTION(transport, gather);
+    REQUIRE_FUNCTION(transport, sum);
+    REQUIRE_FUNCTION(transport, complain);
+    REQUIRE_FUNCTION(transport, abort);
+}
+
 static bool has_version(const char *name) {
     const char *slash = name ? strrchr(name, '/') : NULL;
     return slash && slash > name && slash[1] && !slash[1 + strspn(slash + 1, DIGITS)];

@@ -31,6 +31,9 @@ void launcher_abort(int32_t exit_status) {
     const char *text = getenv("PMI_FD");
     char line[64];
     const int length = snprintf(line, sizeof line, "cmd=abort exitcode=%d\n", exit_status);
-    if (text && send((int)strtol(text, NULL, 10), line, (size_t)length, MSG_NOSIGNAL) == length)
+    if (!text)
+        return;
+    launcher_drain();
+    if (send((int)strtol(text, NULL, 10), line, (size_t)length, MSG_NOSIGNAL) == length)
         (void)sleep(LEADER_SECONDS);
 }

@@ -14,7 +14,8 @@ void launcher_yield_to_leader(void);
 /* Waits until the launcher has read the output, which it would drop as it kills the ranks. */
 void launcher_drain(void);
 
-/* For a rank that never joined, for which the others would wait for ever. */
+/* Has the launcher, if there is one, end all ranks. The others would wait for ever for one that
+ * exits before it has joined. */
 void launcher_abort(int32_t exit_status);
 
 #endif

@@ -74,6 +74,8 @@
         "the most tokens of one text, with its prompt; 0 is the model's limit", NULL) \
     ROW("language.step_tokens", INT, "256", LIVE, 1, 65536, \
         "tokens of prompts that one step reads, while the other texts wait", NULL) \
+    ROW("language.mesh", TEXT, "", FIXED, 0, ANY, \
+        "under mpiexec, how its ranks share each model: tensor, pipeline, data or sizes", NULL) \
     ROW("language.max_requests", INT, "256", LIVE, 1, 4096, "that run or wait", NULL) \
     ROW("language.max_loaded", INT, "2", LIVE, 1, ANY, "models, beyond which idle ones go", NULL) \
     ROW("language.keep_warm", DURATION, "10min", LIVE, 0, ANY, \

@@ -33,7 +33,7 @@ typedef struct mpi_library {
 
 extern mpi_library mpi;
 
-/* Fills `mpi`. Only the first call in a process may succeed. */
-motley_status library_open(const char *name, motley_error *error);
+/* Fills `mpi`, and starts it. Only the first call in a process may succeed. */
+motley_status library_start(const char *name, motley_error *error);
 
 #endif

@@ -92,12 +92,11 @@ static int32_t is_launched(void *instance) {
 static motley_status join(void *instance, uint32_t *out_rank, uint32_t *out_count,
                           motley_error *error) {
     endpoint *self = instance;
-    int count = 0, level = 0;
+    int count = 0;
     if (getenv("OMPI_COMM_WORLD_SIZE"))
         return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED,
                            "Open MPI's launcher cannot start ranks of MPICH; use mpiexec.mpich");
-    MOTLEY_TRY(library_open(self->host->setting_text(self->host, "library", 0), error));
-    MOTLEY_TRY(check(self, mpi.Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level), error));
+    MOTLEY_TRY(library_start(self->host->setting_text(self->host, "library", 0), error));
     MOTLEY_TRY(check(self, mpi.Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN), error));
     MOTLEY_TRY(check(self, mpi.Comm_rank(MPI_COMM_WORLD, &self->rank), error));
     MOTLEY_TRY(check(self, mpi.Comm_size(MPI_COMM_WORLD, &count), error));

@@ -1,0 +1,63 @@
+"""A model on two ranks, neither of which has the memory for it."""
+
+import os
+from pathlib import Path
+
+import harness as h
+import numpy as np
+import onnx
+import ranks as r
+import tap
+from onnx import TensorProto
+
+SIDE, LAYERS = 2048, 24
+LAYER_BYTES = SIDE * SIDE * 4
+WEIGHTS = LAYERS * LAYER_BYTES
+# The system refuses a process more private memory than this: heap, stacks, libraries and all.
+LIMITED = ["prlimit", f"--data={WEIGHTS * 15 // 16}"]
+RUN = ["run", "model.onnx", "--input=x.npy", "--output-dir=out", "--threads=1", "--devices=cpu"]
+
+
+def chain(is_embedded):
+    """Writes a chain of products, and gives its result. The weights are windows on one array."""
+    numbers, x = r.normal(SIDE * SIDE + LAYERS, scale=SIDE**-0.5), r.normal(2, SIDE)
+    numbers.tofile("weights")
+    h.npy("x.npy", x)
+    nodes = [h.node("MatMul", [f"x{i}", f"w{i}"], f"x{i + 1}") for i in range(LAYERS)]
+    ends = [h.value("x0", ["N", SIDE])], [h.value(f"x{LAYERS}", ["N", SIDE])]
+    model = onnx.load(h.save_model("model.onnx", nodes, *ends))
+    for i in range(LAYERS):
+        layer = numbers[i : i + SIDE * SIDE]
+        x = x @ layer.reshape(SIDE, SIDE)
+        tensor = model.graph.initializer.add(name=f"w{i}", dims=[SIDE] * 2)
+        tensor.data_type = TensorProto.FLOAT
+        if is_embedded:
+            tensor.raw_data = layer.tobytes()
+            continue
+        tensor.data_location = TensorProto.EXTERNAL
+        for key, value in ("location", "weights"), ("offset", 4 * i), ("length", LAYER_BYTES):
+            tensor.external_data.add(key=key, value=str(value))
+    Path("model.onnx").write_bytes(model.SerializeToString())
+    return x
+
+
+def needs_two_ranks(is_embedded, *meshes):
+    if os.environ.get("MOTLEY_SANITIZER"):
+        return  # a sanitizer cannot start under a limit of memory
+    wanted = chain(is_embedded)
+    # OpenBLAS reserves 128 MiB for each thread that it might have.
+    options = {"env": os.environ | {"TMPDIR": os.getcwd(), "OPENBLAS_NUM_THREADS": "1"}}
+    assert "out of memory" in h.call(*LIMITED, h.MOTLEY, *RUN, status=5, **options).stderr
+    for mesh in meshes:
+        result = r.report(r.on_processes, 2, mesh, *RUN, before=LIMITED, **options)
+        assert r.shares(result, "weight_bytes") == [WEIGHTS // 2] * 2
+        np.testing.assert_allclose(np.load(result["outputs"][0]["file"]), wanted, atol=1e-4)
+        Path(result["outputs"][0]["file"]).unlink()
+
+
+def test_two_ranks_run_embedded_weights_that_neither_can_hold():
+    needs_two_ranks(True, "tensor")
+
+
+def test_two_ranks_run_external_weights_that_neither_can_hold():
+    needs_two_ranks(False, "pipeline", "auto")
