@@ -39,6 +39,7 @@ bench_tensor_text_CPPFLAGS = $(DAEMON_CPPFLAGS)
 bench_tensor_text_LDADD = daemon/libdaemon.la
 endif
 
+EXTRA_DIST += bench/mesh bench/mesh.py
 EXTRA_DIST += bench/train bench/training.py bench/torch_networks.py
 EXTRA_DIST += bench/functions bench/function_calls.py bench/kernels
 noinst_PROGRAMS += bench/messages

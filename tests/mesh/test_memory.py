@@ -1,6 +1,8 @@
-"""A model on two ranks, neither of which has the memory for it."""
+"""A model on two ranks, neither of which has the memory for it. `--all` adds the slower cases."""
 
+import functools
 import os
+import sys
 from pathlib import Path
 
 import harness as h
@@ -42,8 +44,6 @@ def chain(is_embedded):
 
 
 def needs_two_ranks(is_embedded, *meshes):
-    if os.environ.get("MOTLEY_SANITIZER"):
-        return  # a sanitizer cannot start under a limit of memory
     wanted = chain(is_embedded)
     # OpenBLAS reserves 128 MiB for each thread that it might have.
     options = {"env": os.environ | {"TMPDIR": os.getcwd(), "OPENBLAS_NUM_THREADS": "1"}}
@@ -55,9 +55,17 @@ def needs_two_ranks(is_embedded, *meshes):
         Path(result["outputs"][0]["file"]).unlink()
 
 
-def test_two_ranks_run_embedded_weights_that_neither_can_hold():
-    needs_two_ranks(True, "tensor")
-
-
-def test_two_ranks_run_external_weights_that_neither_can_hold():
-    needs_two_ranks(False, "pipeline", "auto")
+if os.environ.get("MOTLEY_SANITIZER"):
+    tap.skip_all("a sanitizer cannot start under a limit of memory")
+CASES = {"external": (False, "tensor")}
+if "--all" in sys.argv:
+    CASES = {
+        "external": (False, "tensor", "pipeline", "auto"),
+        "embedded": (True, "tensor", "pipeline"),
+    }
+h.run_tests(
+    {
+        f"test_two_ranks_run_{name}_weights": functools.partial(needs_two_ranks, *case)
+        for name, case in CASES.items()
+    }
+)
