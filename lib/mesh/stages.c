@@ -10,6 +10,7 @@
 typedef struct position {
     double flops, bytes; /* its own, and those of the nodes that only prepare its weights */
     double crossing;     /* of the values that are made up to it, and read after it */
+    double doubled;      /* of the weights that are read on both sides */
     uint32_t last_reader;
 } position;
 
@@ -48,6 +49,18 @@ static void weigh(const mesh_layout *self, position *all) {
     }
 }
 
+static void weigh_doubles(const mesh_layout *self, position *all) {
+    for (uint32_t id = 0; id < self->info->value_count; id++) {
+        const motley_value *value = self->info->values[id];
+        if (is_constant(value) && value->reader_count) {
+            all[value->readers[0]->id].doubled += value->expected_bytes;
+            all[value->readers[value->reader_count - 1]->id].doubled -= value->expected_bytes;
+        }
+    }
+    for (uint32_t id = 1; id < self->info->node_count; id++)
+        all[id].doubled += all[id - 1].doubled;
+}
+
 /* The last node of a stage that starts at `first`, when `left` stages are still to be filled. */
 static uint32_t find_end(const mesh_layout *self, const position *all, const position *total,
                          uint32_t first, uint32_t left) {
@@ -64,7 +77,8 @@ static uint32_t find_end(const mesh_layout *self, const position *all, const pos
             continue;
         places--;
         const double badness = fabs(sum * left / fmax(rest, 1e-9) - 1) +
-                               CROSSING_WEIGHT * all[id].crossing / fmax(total->crossing, 1);
+                               CROSSING_WEIGHT * all[id].crossing / fmax(total->crossing, 1) +
+                               left * all[id].doubled / fmax(total->bytes, 1);
         best = badness < least ? id : best;
         least = fmin(least, badness);
     }
@@ -75,6 +89,7 @@ static motley_status balance(mesh_layout *self, position *all, motley_error *err
     position total = {0};
     uint32_t places = 0;
     weigh(self, all);
+    weigh_doubles(self, all);
     for (uint32_t id = 0; id < self->info->node_count; id++) {
         total = (position){total.flops + all[id].flops, total.bytes + all[id].bytes,
                            .crossing = fmax(total.crossing, all[id].crossing)};

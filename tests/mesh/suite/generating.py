@@ -19,9 +19,9 @@ def test_a_grid_writes_what_one_machine_does():
     decoders.grouped("model")
     result = writes_alike(r.on_processes, 4, "pipeline=2,tensor=2")
     assert result["mesh"]["micro_batches"] > 1 and min(r.shares(result, "flops")) > 0
-    angles = decoders.LAYERS * decoders.CONTEXT * decoders.SIZE * 4  # each reader has all
+    angles = decoders.LAYERS * decoders.CONTEXT * decoders.SIZE * 4  # both parts have these
     whole, held = r.weight_bytes("model/model.onnx"), r.shares(result, "weight_bytes")
-    assert max(held) < 0.5 * whole and sum(held) < whole + 2 * angles
+    assert max(held) < 0.5 * whole and sum(held) < 1.05 * whole + angles
     assert r.shares(writes_alike(r.on_devices, 2, "data"), "flops")[1] == 0
     writes_alike(r.on_devices, 2, "auto")
 
