@@ -1,6 +1,7 @@
 /* motley bench */
 #include "clients.h"
 #include "command.h"
+#include "lib/mesh/mesh.h"
 #include "random_inputs.h"
 #include "trace.h"
 #include "workload.h"
@@ -86,9 +87,11 @@ json_t *describe_samples(double *samples, size_t count) {
 
 static json_t *describe_setup(const cli_model *model) {
     return json_pack("{s:o, s:I, s:o, s:I, s:b}", "inputs", model_inputs(model), "threads",
-                     (json_int_t)motley_runtime_threads(model->runtime), "placement",
-                     model_placement(model), "regions", (json_int_t)model_region_count(model),
-                     "simulated", is_simulated(model->runtime));
+                     (json_int_t)(model->mesh ? mesh_threads(model->mesh)
+                                              : motley_runtime_threads(model->runtime)),
+                     "placement", model_placement(model), "regions",
+                     (json_int_t)model_region_count(model), "simulated",
+                     is_simulated(model->runtime));
 }
 
 static void print_results(const benchmark *bench, const json_t *report) {
@@ -119,8 +122,8 @@ static motley_status measure(invocation *call, benchmark *bench, motley_error *e
     const cli_options *options = call->options;
     cli_model *model = &bench->model;
     MOTLEY_TRY(feeds_read(&bench->feeds, call->runtime, options, error));
-    MOTLEY_TRY(model_open_with_inputs(model, call->runtime, options->operands.items[0],
-                                      &bench->feeds, &options->dims, error));
+    MOTLEY_TRY(model_open_with_inputs(model, call, options->operands.items[0], &bench->feeds,
+                                      &options->dims, error));
     MOTLEY_TRY(options->concurrency > 1
                    ? time_clients(call, bench, error)
                    : time_runs(call, bench, options->warmup, options->runs, error));
@@ -183,5 +186,5 @@ const cli_command bench_command = {
                "list of sizes, it takes the next one for each run. With --workload there is no\n"
                "MODEL.\n",
     .syntax = {.operand = "MODEL",
-               .takes = TAKES_INPUTS | TAKES_TIMING | TAKES_LOAD | TAKES_WORKLOAD},
+               .takes = TAKES_INPUTS | TAKES_TIMING | TAKES_LOAD | TAKES_WORKLOAD | TAKES_MESH},
     .run = bench_any};

@@ -12,8 +12,8 @@ cli_libcli_la_SOURCES = \
 	cli/timeline.c cli/timeline.h \
 	cli/trace.c cli/trace.h
 cli_libcli_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
-cli_libcli_la_LIBADD = lib/settings/libsettings.la lib/text/libtext.la core/libmotley.la \
-	$(JANSSON_LIBS) -lm
+cli_libcli_la_LIBADD = lib/launcher/liblauncher.la lib/settings/libsettings.la lib/text/libtext.la \
+	core/libmotley.la $(JANSSON_LIBS) -lm
 
 bin_PROGRAMS += cli/motley
 cli_motley_SOURCES = \
@@ -31,6 +31,7 @@ cli_motley_SOURCES = \
 	cli/inspect.c \
 	cli/listing.c cli/listing.h \
 	cli/matrices.c cli/matrices.h \
+	cli/meshes.c cli/meshes.h \
 	cli/model.c cli/model.h \
 	cli/outputs.c cli/outputs.h \
 	cli/pasts.c cli/pasts.h \
@@ -45,8 +46,8 @@ cli_motley_SOURCES = \
 	cli/workload.h \
 	cli/workload_tasks.c cli/workload_tiles.c
 cli_motley_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
-cli_motley_LDADD = lib/compress/libcompress.la lib/train/libtrain.la lib/draft/libdraft.la \
-	lib/conformance/libconformance.la \
+cli_motley_LDADD = lib/compress/libcompress.la lib/train/libspread.la lib/train/libtrain.la \
+	lib/draft/libdraft.la lib/conformance/libconformance.la \
 	lib/generate/libgenerate.la lib/image/libimage.la lib/tensorfile/libnpz.la \
 	lib/tensorfile/libtensorfile.la cli/libcli.la
 

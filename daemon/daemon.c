@@ -54,6 +54,7 @@ typedef struct life {
     motleyd daemon;
     motley_runtime_options options;
     size_t parts_begun, parts_started;
+    bool has_followed; /* it was a further rank of a mesh, and so never a daemon */
     int signals, lock;
     struct event *on_signal, *on_callbacks, *on_drain_tick;
     uint64_t drain_end_ns;
@@ -312,6 +313,9 @@ static motley_status start(life *state, motley_error *error) {
     motleyd *daemon = &state->daemon;
     MOTLEY_TRY(catch_signals(state, error));
     MOTLEY_TRY(read_settings(state, error));
+    MOTLEY_TRY(language_join(daemon, &state->has_followed, error));
+    if (state->has_followed)
+        return MOTLEY_OK;
     MOTLEY_TRY(make_loop(state, error));
     http_options http = read_http_options(daemon, daemon->settings);
     MOTLEY_TRY(http_server_create(daemon->base, &http, &daemon->http, error));
@@ -337,7 +341,7 @@ static void settle(motleyd *daemon) {
     } while (called_back);
 }
 
-static void finish(life *state) {
+static motley_status finish(life *state, motley_status status, motley_error *error) {
     motleyd *daemon = &state->daemon;
     const motleyd_part *const *parts = daemon->parts;
     daemon->is_draining = true;
@@ -360,12 +364,14 @@ static void finish(life *state) {
             event_free(events[i]);
     if (daemon->base)
         event_base_free(daemon->base);
+    status = language_leave(daemon, status, error);
     motley_runtime_destroy(daemon->runtime);
     program_settings_free(daemon->settings);
     if (state->signals >= 0)
         (void)close(state->signals);
     if (state->lock >= 0)
         (void)close(state->lock);
+    return status;
 }
 
 motley_status daemon_run(const motley_runtime_options *options, const char *move_to,
@@ -377,11 +383,12 @@ motley_status daemon_run(const motley_runtime_options *options, const char *move
     program_settings_declare(&state.options);
     state.daemon = (motleyd){.options = &state.options, .started_us = wall_us()};
     motley_status status = move_to ? move_store(&state, move_to, error) : start(&state, error);
-    if (status == MOTLEY_OK && !move_to && event_base_dispatch(state.daemon.base) < 0)
+    if (status == MOTLEY_OK && !move_to && !state.has_followed &&
+        event_base_dispatch(state.daemon.base) < 0)
         status = MOTLEY_FAIL(error, MOTLEY_FAILED, "the event loop failed: %s", strerror(errno));
     if (status == MOTLEY_OK && state.daemon.worker)
         status = worker_outcome(&state.daemon, error);
-    finish(&state);
+    status = finish(&state, status, error);
     if (status == MOTLEY_OK && !move_to)
         log_event(LOG_INFO, "stopped", NULL);
     return status;

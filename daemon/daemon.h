@@ -45,6 +45,7 @@ typedef struct motleyd {
     struct discovery *discovery;
     struct serving *serving;
     struct language *language;
+    struct language_group *language_group;
     struct functions *functions;
     struct kernels *kernels;
     struct monitor *monitor;
