@@ -2,7 +2,7 @@
 
 #include "support/hash.h"
 
-enum { BATCHES_A_STAGE = 4, HASHED_BYTES = 1024, DROPOUT_MODE = 2 };
+enum { BATCHES_A_STAGE = 4, MOST_BATCHES = 256, HASHED_BYTES = 1024, DROPOUT_MODE = 2 };
 
 double weight_bytes_of(const mesh_layout *self, const motley_node *node) {
     double bytes = 0;
@@ -136,9 +136,8 @@ uint32_t mesh_batch_count(uint32_t stages, int64_t rows) {
     int64_t count = stages == 1 ? 1 : (int64_t)BATCHES_A_STAGE * stages;
     while (count > 1 && rows % count)
         count--;
-    if (count < stages)
-        for (count = stages < rows ? stages : rows; rows % count;)
-            count++;
+    for (int64_t more = count + 1; count < stages && more <= MOST_BATCHES; more++)
+        count = rows % more ? count : more;
     return (uint32_t)count;
 }
 

@@ -21,6 +21,7 @@ enum { MAX_GROUPS = 16, TAG_DATA = 0, TAG_COMPLAINT = 1, POLLS = 16 };
 
 typedef struct endpoint {
     const motley_host *host;
+    double patience;
     int rank;
     MPI_Comm groups[MAX_GROUPS];
     uint32_t group_count;
@@ -64,6 +65,17 @@ static motley_status hear_complaint(endpoint *self, motley_error *error) {
     return MOTLEY_FAIL(error, cause.status, "rank %d: %.990s", found.MPI_SOURCE, cause.message);
 }
 
+/* Only rank 0 keeps the time, since the others may rightly wait for it for ever. */
+static motley_status watch_others(endpoint *self, double waited, motley_error *error) {
+    MOTLEY_TRY(hear_complaint(self, error));
+    if (self->patience <= 0 || waited < self->patience)
+        return MOTLEY_OK;
+    self->is_broken = true;
+    return MOTLEY_FAIL(error, MOTLEY_TIMED_OUT,
+                       "another rank has not answered for %g s, which is plugins.mpi.timeout",
+                       self->patience);
+}
+
 /* `code` is that of the call that started the request. */
 static motley_status await(endpoint *self, int code, MPI_Request *request, uint64_t bytes,
                            motley_error *error) {
@@ -74,9 +86,9 @@ static motley_status await(endpoint *self, int code, MPI_Request *request, uint6
             if (is_done)
                 return MOTLEY_OK;
         }
-        if (self->rank == 0)
-            MOTLEY_TRY(hear_complaint(self, error));
         const double waited = seconds_now() - start;
+        if (self->rank == 0)
+            MOTLEY_TRY(watch_others(self, waited, error));
         if (waited < EAGER_TIME + (double)bytes / SLOWEST_LINK)
             (void)sched_yield();
         else
@@ -203,6 +215,7 @@ static motley_status create(const motley_host *host, void **out_instance, motley
     if (!self)
         return OUT_OF_MEMORY(error);
     self->host = host;
+    self->patience = (double)host->setting_int(host, "timeout") / 1e9;
     return MOTLEY_OK;
 }
 
@@ -221,9 +234,13 @@ static const motley_transport transport =
 static const motley_interface interfaces[] = {
     MOTLEY_INIT(motley_interface, .name = MOTLEY_TRANSPORT_INTERFACE, .table = &transport)};
 
-static const motley_setting settings[] = {MOTLEY_INIT(
-    motley_setting, .type = MOTLEY_SETTING_TEXT, .name = "library", .default_value = MPI_LIBRARY,
-    .help = "MPICH's library, or another with its ABI, by name or by path")};
+static const motley_setting settings[] = {
+    MOTLEY_INIT(motley_setting, .type = MOTLEY_SETTING_TEXT, .name = "library",
+                .default_value = MPI_LIBRARY,
+                .help = "MPICH's library, or another with its ABI, by name or by path"),
+    MOTLEY_INIT(motley_setting, .type = MOTLEY_SETTING_DURATION, .name = "timeout",
+                .default_value = "10min",
+                .help = "the longest that rank 0 waits for another; 0s is for ever")};
 
 const motley_plugin *motley_plugin_v1(void) {
     static const motley_plugin plugin = MOTLEY_INIT(

@@ -8,6 +8,7 @@ import harness as h
 import numpy as np
 import onnxruntime
 import ranks as r
+import tap
 
 RUN = ["run", "model.onnx", "--input", "x.npy", "--output-dir", "out"]
 
@@ -66,7 +67,7 @@ def test_auto_keeps_small_work_on_one_machine_and_says_so():
     assert done.stdout.count("y: float32") == 1 and ": no arithmetic" in done.stdout
 
 
-def test_auto_shares_large_work_among_devices():
+def test_auto_measures_the_link_and_weighs_every_grid():
     r.blocks(width=512, hidden=512, count=1)
     result = r.report(r.on_devices, 2, "auto", "bench", "model.onnx", "--dim=N=8", "--runs=1")
     choice = result["mesh"]["auto"]
@@ -87,6 +88,29 @@ def test_one_ranks_failure_ends_all_with_its_cause():
         done = r.in_folders(["first", "second"], *RUN, "--mesh=tensor", "--json", status=3)
         assert cause in h.parse_strictly(done.stdout)["error"] and done.stderr.count(cause) == 1
         h.npy("second/x.npy", r.normal(2, 32, seed=1))
+
+
+def test_a_rank_that_is_stuck_ends_all():
+    for folder in "first", "second":
+        r.blocks(f"{folder}/model.onnx")
+    h.npy("first/x.npy", r.normal(2, 32))
+    os.mkfifo("second/x.npy")
+    flags = "--mesh=data", "--set=plugins.mpi.timeout=300ms"
+    assert (
+        "not answered for 0.3 s" in r.in_folders(["first", "second"], *RUN, *flags, status=1).stderr
+    )
+
+
+def test_cpu_and_onednn_are_two_ranks():
+    if "onednn" not in [device["name"] for device in h.report("devices")["devices"]]:
+        raise tap.Skip("no oneDNN")
+
+    def on_both(_, *arguments):
+        return h.motley(*arguments, "--devices=cpu,onednn")
+
+    r.blocks()
+    first, second = agrees(on_both, 2, "tensor")["ranks"]
+    assert list(h.placed(first)) == ["cpu"] and "onednn" in h.placed(second)
 
 
 def test_a_rank_that_fails_before_it_joins_ends_all():
