@@ -54,24 +54,24 @@ static void start_lease(void *context, lease *held, bool begins_shift) {
         transaction_lacks_memory(within);
 }
 
-static void add_news(step *doing, own_news news, const char *meeting) {
+static void add_news(step *doing, const own_news *news, const char *meeting) {
     own_news *added = malloc(sizeof *added + strlen(meeting) + 1);
     if (!added) {
         transaction_lacks_memory(doing->plan.within);
         return;
     }
-    *added = news;
+    *added = *news;
     memcpy(added->meeting, meeting, strlen(meeting) + 1);
     added->next = doing->news;
     doing->news = added;
 }
 
 static void stop_lease(void *context, int64_t job, int64_t generation, lease_stop why) {
-    add_news(context, (own_news){.job = job, .generation = generation, .why = why}, "");
+    add_news(context, &(own_news){.job = job, .generation = generation, .why = why}, "");
 }
 
 static void tell_meeting(void *context, const lease *held) {
-    add_news(context, (own_news){.job = held->job, .generation = held->generation}, held->meeting);
+    add_news(context, &(own_news){.job = held->job, .generation = held->generation}, held->meeting);
 }
 
 void own_deliver(step *doing, pool_node *node) {

@@ -12,10 +12,12 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
+import postgres
 
 MOTLEYD = Path(os.environ["MOTLEY_BUILD"]) / "daemon/motleyd"
 ENDED = ("completed", "failed", "cancelled")
 ADMIN = object()
+ON_POSTGRESQL = os.environ.get("MOTLEY_TEST_STORE") == "postgresql"
 
 
 def until(check, seconds=60, what="the condition"):
@@ -43,6 +45,8 @@ class Daemon:
         self.log_file = self.folder / "log"
         self.flags, self.settings, self.prefix = flags, dict(settings or {}), prefix
         self.process = self.connection = None
+        if ON_POSTGRESQL and not {"--store", "--join"} & set(flags):
+            self.settings.setdefault("daemon.store", postgres.new_store())
 
     def command(self):
         words = [*self.prefix, MOTLEYD, "--listen", "127.0.0.1:0", "--data-dir", self.data]
