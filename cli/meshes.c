@@ -3,6 +3,8 @@
 #include "lib/mesh/mesh.h"
 #include "model.h"
 
+#include <malloc.h>
+
 typedef struct mesh_call {
     const cli_command *command;
     invocation *call;
@@ -86,6 +88,11 @@ motley_status run_on_mesh(const cli_command *command, invocation *call, motley_e
     MOTLEY_TRY(mesh_find_transport(&ranks, error));
     if (!ranks.transport)
         return mesh_on_devices(&ranks, take_part, &asked, error);
+    /* MPICH takes room for each sum anew, and fresh pages would cost more than the sum does. */
+    if (command == &train_command) {
+        (void)mallopt(M_MMAP_MAX, 0);
+        (void)mallopt(M_TRIM_THRESHOLD, -1);
+    }
     const motley_status status = take_part(&ranks, &asked, error);
     if (status != MOTLEY_OK && ranks.rank) {
         error->status = status;

@@ -121,6 +121,7 @@ static motley_status read_transport(plugin *unused, const void *table, motley_er
     REQUIRE_FUNCTION(transport, broadcast);
     REQUIRE_FUNCTION(transport, gather);
     REQUIRE_FUNCTION(transport, sum);
+    REQUIRE_FUNCTION(transport, sum_parts);
     REQUIRE_FUNCTION(transport, complain);
     REQUIRE_FUNCTION(transport, abort);
     return MOTLEY_OK;

@@ -47,6 +47,10 @@ typedef struct motley_transport {
     motley_status (*sum)(void *instance, uint32_t group, float *numbers, uint64_t count,
                          motley_error *error);
 
+    /* `numbers` has `count` for each member in turn, and each gets the sums of its own. */
+    motley_status (*sum_parts)(void *instance, uint32_t group, const float *numbers, uint64_t count,
+                               float *out_sums, motley_error *error);
+
     /* For a rank other than 0 that cannot go on. The call in which rank 0 next waits fails with
      * this cause, so that rank 0 can report it and abort. It returns if that has not happened
      * within some seconds. */

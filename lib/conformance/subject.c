@@ -140,6 +140,7 @@ static void read_transport(const void *table) {
     REQUIRE_FUNCTION(transport, broadcast);
     REQUIRE_FUNCTION(transport, gather);
     REQUIRE_FUNCTION(transport, sum);
+    REQUIRE_FUNCTION(transport, sum_parts);
     REQUIRE_FUNCTION(transport, complain);
     REQUIRE_FUNCTION(transport, abort);
 }

@@ -17,8 +17,10 @@ static void use_alone(const motley_transport *table, void *instance) {
         REQUIRE_CALL(broadcast, groups[i], 0, numbers, sizeof numbers, &error);
         REQUIRE_CALL(gather, groups[i], numbers, &(uint64_t){sizeof numbers}, &error);
         REQUIRE_CALL(sum, groups[i], numbers, COUNT_OF(numbers), &error);
-        require(RULE_LONE_RANK, numbers[0] == 1 && numbers[1] == -2 && numbers[2] == 3,
-                "1, -2 and 3 came back as %g, %g and %g", numbers[0], numbers[1], numbers[2]);
+        float sums[COUNT_OF(numbers)] = {0};
+        REQUIRE_CALL(sum_parts, groups[i], numbers, COUNT_OF(numbers), sums, &error);
+        require(RULE_LONE_RANK, sums[0] == 1 && sums[1] == -2 && sums[2] == 3,
+                "1, -2 and 3 came back as %g, %g and %g", sums[0], sums[1], sums[2]);
     }
     REQUIRE_CALL(leave, &error);
 }

@@ -190,6 +190,14 @@ motley_status program_run(mesh_program *self, motley_tensor *const *inputs, motl
     return run_script(self, error);
 }
 
+void program_lend(mesh_program *self, uint32_t output, motley_tensor *tensor) {
+    motley_tensor **place = self->session
+                                ? &self->outputs[output]
+                                : &self->slots[slot_of(self->layout.info->outputs[output], false)];
+    motley_tensor_release(*place);
+    *place = motley_tensor_retain(tensor);
+}
+
 uint32_t program_output_stage(const mesh_program *self, uint32_t output) {
     const node_place *maker = maker_of(&self->layout, self->layout.info->outputs[output]);
     return maker ? stage_of(&self->layout, maker->phase) : 0;

@@ -17,8 +17,8 @@ typedef struct mesh_work {
      * It has all of every other input. */
     uint32_t weight_count;
     mesh_home *homes;
-    /* Output 0 is a loss. Each of the others is made by an Identity of its own, has the shape of
-     * the weight at the same index, and ends at that weight's home. */
+    /* Output 0 is a loss. Each of the others has the shape of the weight at the same index, and
+     * ends at that weight's home. With several stages or parts, an Identity of its own makes it. */
     bool has_gradients;
 } mesh_work;
 
@@ -56,6 +56,9 @@ void program_note(const mesh_program *self);
 /* `inputs` has the graph's for each micro-batch in turn, with NULL for a weight of another stage.
  * A stage goes on to the next micro-batch as soon as it has passed on the last. */
 motley_status program_run(mesh_program *self, motley_tensor *const *inputs, motley_error *error);
+
+/* Has a gradient of the first micro-batch written straight into a tensor of its shape. */
+void program_lend(mesh_program *self, uint32_t output, motley_tensor *tensor);
 
 /* Every part of an output's stage has it, until the next run; the other ranks get NULL. */
 uint32_t program_output_stage(const mesh_program *self, uint32_t output);

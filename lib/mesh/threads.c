@@ -108,16 +108,31 @@ static motley_status gather(void *instance, uint32_t group, void *data, const ui
     return MOTLEY_OK;
 }
 
+/* Adds the others' `numbers` to one member's `sums`. */
+static motley_status add_at(resident *self, uint32_t group, uint32_t member, const float *numbers,
+                            uint64_t count, float *sums, motley_error *error) {
+    if (self->rank != rank_of(self, group, member))
+        return lend(self, bit(rank_of(self, group, member)), numbers, error);
+    if (sums != numbers)
+        memcpy(sums, numbers, count * sizeof *sums);
+    for (uint32_t i = 0; i < size_of(self, group); i++)
+        if (i != member)
+            MOTLEY_TRY(
+                take(self, rank_of(self, group, i), sums, count * sizeof *sums, true, error));
+    return MOTLEY_OK;
+}
+
 static motley_status sum(void *instance, uint32_t group, float *numbers, uint64_t count,
                          motley_error *error) {
-    resident *self = instance;
-    const uint32_t first = rank_of(self, group, 0);
-    const uint64_t bytes = count * sizeof *numbers;
-    if (self->rank != first)
-        MOTLEY_TRY(lend(self, bit(first), numbers, error));
-    for (uint32_t i = 1; self->rank == first && i < size_of(self, group); i++)
-        MOTLEY_TRY(take(self, rank_of(self, group, i), numbers, bytes, true, error));
-    return broadcast(self, group, 0, numbers, bytes, error);
+    MOTLEY_TRY(add_at(instance, group, 0, numbers, count, numbers, error));
+    return broadcast(instance, group, 0, numbers, count * sizeof *numbers, error);
+}
+
+static motley_status sum_parts(void *instance, uint32_t group, const float *numbers, uint64_t count,
+                               float *out_sums, motley_error *error) {
+    for (uint32_t i = 0; i < size_of(instance, group); i++)
+        MOTLEY_TRY(add_at(instance, group, i, numbers + i * count, count, out_sums, error));
+    return MOTLEY_OK;
 }
 
 static motley_status split(void *instance, uint32_t colour, uint32_t *out_group,
@@ -160,7 +175,7 @@ static void *live(void *instance) {
     static const motley_transport transport =
         MOTLEY_INIT(motley_transport, .join = join, .leave = leave, .split = split, .send = send_to,
                     .receive = receive, .broadcast = broadcast, .gather = gather, .sum = sum,
-                    .complain = complain);
+                    .sum_parts = sum_parts, .complain = complain);
     resident *self = instance;
     mesh own = *self->home->model;
     motley_error error = MOTLEY_ERROR_INIT;

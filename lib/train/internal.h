@@ -106,8 +106,10 @@ void backward_add(graph_copy *copy, bool *is_active, uint32_t *gradients);
 /* update.c */
 uint32_t update_moment_count(const train_settings *settings); /* for each weight */
 motley_status update_graph(const trainer *self, motley_graph *forward, motley_graph **out_graph);
-/* The same inputs as `forward`, to its loss and then each weight's gradient or new statistic. */
-motley_status gradient_graph(const trainer *self, motley_graph *forward, motley_graph **out_graph);
+/* The same inputs as `forward`, to its loss and then each weight's gradient or new statistic. If
+ * they `move`, each comes from an Identity, which a mesh may place where it likes. */
+motley_status gradient_graph(const trainer *self, motley_graph *forward, bool move,
+                             motley_graph **out_graph);
 /* Replaces the ids of the weight and its moments with those of their next values. */
 void update_weight(graph_builder *b, const train_settings *settings, const uint32_t *dials,
                    uint32_t gradient, uint32_t *value, uint32_t *moments);

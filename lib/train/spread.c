@@ -17,7 +17,8 @@ static motley_status describe_work(const spread *self, int64_t rows, bool learns
     *work = (mesh_work){NULL, whole->model.weight_count, self->homes, learns};
     motley_status status = forward_graph(whole, rows, learns ? TO_LEARN : TO_JUDGE, &forward);
     if (status == MOTLEY_OK && learns)
-        status = gradient_graph(whole, forward, &work->graph);
+        status = gradient_graph(whole, forward, self->ranks->sizes[MESH_DATA] != self->ranks->count,
+                                &work->graph);
     else
         work->graph = motley_graph_retain(forward);
     motley_graph_release(forward);
@@ -102,6 +103,9 @@ static motley_status open_machine(spread *self, shared_machine *made, const mesh
     if (!(made->inputs = calloc((size_t)made->batches * info->input_count, sizeof *made->inputs)))
         return OUT_OF_MEMORY(whole->error);
     made->input_count = info->input_count;
+    for (uint32_t i = 0; work->has_gradients && i < work->weight_count; i++)
+        if (self->gradients.pieces[i])
+            program_lend(made->program, 1 + i, self->gradients.pieces[i]);
     for (uint32_t batch = 0; batch < made->batches; batch++)
         for (uint32_t i = 0; i < info->input_count - work->weight_count; i++)
             MOTLEY_TRY(mesh_fit(self->ranks, &made->inputs[batch * info->input_count + i],
@@ -176,26 +180,26 @@ static motley_status run_batches(const spread *self, const shared_machine *used,
                           motley_tensor_view(inputs[i])->data);
         *(float *)motley_tensor_view(inputs[set->input_count + 1])->data =
             terms ? (float)(1 / terms) : 0;
-        memcpy(inputs + used->input_count - weights, self->state, weights * sizeof *inputs);
+        memcpy(inputs + used->input_count - weights, self->state.pieces, weights * sizeof *inputs);
     }
     return program_run(used->program, used->inputs, self->whole->error);
 }
 
-/* A statistic is not a sum but a mean, in which this replica has `share`. */
+/* The first micro-batch has written its own there. A statistic is not a sum but a mean, in which
+ * this replica has `share`. */
 static void add_up_gradients(const spread *self, const shared_machine *used, float share) {
     const trained_model *model = &self->whole->model;
     for (uint32_t i = 0; i < model->weight_count; i++) {
-        const motley_view *sum = self->gradients[i] ? motley_tensor_view(self->gradients[i]) : NULL;
+        const motley_view *sum =
+            self->gradients.pieces[i] ? motley_tensor_view(self->gradients.pieces[i]) : NULL;
         float *restrict to = sum ? sum->data : NULL;
         const int64_t count = sum ? motley_view_count(sum) : 0;
         if (to && !used->batches)
             memset(to, 0, motley_view_bytes(sum));
-        for (uint32_t batch = 0; to && batch < used->batches; batch++) {
+        for (uint32_t batch = 1; to && batch < used->batches; batch++) {
             const float *from =
                 motley_tensor_view(program_output(used->program, batch, 1 + i))->data;
-            if (!batch)
-                memcpy(to, from, motley_view_bytes(sum));
-            for (int64_t k = 0; batch && k < count; k++)
+            for (int64_t k = 0; k < count; k++)
                 to[k] += from[k];
         }
         for (int64_t k = 0; model->weights[i].is_statistic && k < count; k++)
@@ -222,12 +226,8 @@ static motley_status run(trainer *whole, const data_set *set, const int64_t *row
             results[i] += result ? *(float *)motley_tensor_view(result)->data : 0;
         }
     if (dials) {
-        const motley_view *sums = motley_tensor_view(self->sums);
         add_up_gradients(self, used,
                          (float)mesh_share_length(count, replicas, whole->replica) / (float)count);
-        if (replicas > 1)
-            MOTLEY_TRY(ranks->transport->sum(ranks->link, ranks->groups[MESH_DATA], sums->data,
-                                             (uint64_t)motley_view_count(sums), whole->error));
         MOTLEY_TRY(holdings_update(self, dials));
     }
     if (mesh_grid_size(ranks) > 1)

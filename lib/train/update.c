@@ -103,6 +103,12 @@ static void add_step(const trainer *self, graph_copy *copy, uint32_t *state) {
 static void add_gradients_alone(const trainer *self, graph_copy *copy, uint32_t *ids) {
     add_gradients(self, copy, ids);
     for (uint32_t i = 0; i < self->model.weight_count; i++)
+        build_output(&copy->to, ids[i]);
+}
+
+static void add_movable_gradients(const trainer *self, graph_copy *copy, uint32_t *ids) {
+    add_gradients(self, copy, ids);
+    for (uint32_t i = 0; i < self->model.weight_count; i++)
         build_output(&copy->to, build_unary(&copy->to, "Identity", ids[i]));
 }
 
@@ -129,6 +135,7 @@ motley_status update_graph(const trainer *self, motley_graph *forward, motley_gr
     return grow_graph(self, forward, add_step, out_graph);
 }
 
-motley_status gradient_graph(const trainer *self, motley_graph *forward, motley_graph **out_graph) {
-    return grow_graph(self, forward, add_gradients_alone, out_graph);
+motley_status gradient_graph(const trainer *self, motley_graph *forward, bool move,
+                             motley_graph **out_graph) {
+    return grow_graph(self, forward, move ? add_movable_gradients : add_gradients_alone, out_graph);
 }

@@ -21,6 +21,7 @@
     X(Init_thread)                                                                                 \
     X(Iprobe)                                                                                      \
     X(Irecv_c)                                                                                     \
+    X(Ireduce_scatter_block_c)                                                                     \
     X(Isend_c)                                                                                     \
     X(Recv)                                                                                        \
     X(Test)

@@ -195,6 +195,15 @@ static motley_status sum(void *instance, uint32_t group, float *numbers, uint64_
     return await(self, code, &request, count * sizeof *numbers, error);
 }
 
+static motley_status sum_parts(void *instance, uint32_t group, const float *numbers, uint64_t count,
+                               float *out_sums, motley_error *error) {
+    endpoint *self = instance;
+    MPI_Request request;
+    const int code = mpi.Ireduce_scatter_block_c(numbers, out_sums, (MPI_Count)count, MPI_FLOAT,
+                                                 MPI_SUM, self->groups[group], &request);
+    return await(self, code, &request, 2 * count * sizeof *numbers, error);
+}
+
 static void complain(void *instance, const motley_error *cause) {
     const endpoint *self = instance;
     MPI_Request request;
@@ -226,10 +235,10 @@ static void destroy(void *instance) {
     free(self);
 }
 
-static const motley_transport transport =
-    MOTLEY_INIT(motley_transport, .is_launched = is_launched, .join = join, .leave = leave,
-                .split = split, .send = send_to, .receive = receive, .broadcast = broadcast,
-                .gather = gather, .sum = sum, .complain = complain, .abort = abort_all);
+static const motley_transport transport = MOTLEY_INIT(
+    motley_transport, .is_launched = is_launched, .join = join, .leave = leave, .split = split,
+    .send = send_to, .receive = receive, .broadcast = broadcast, .gather = gather, .sum = sum,
+    .sum_parts = sum_parts, .complain = complain, .abort = abort_all);
 
 static const motley_interface interfaces[] = {
     MOTLEY_INIT(motley_interface, .name = MOTLEY_TRANSPORT_INTERFACE, .table = &transport)};

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import decoders
 import harness as h
+import mesh as mesh_benchmark
 import networks
 import numpy as np
 import onnx
@@ -96,6 +97,22 @@ def test_a_convolutional_network_with_statistics_learns_alike():
         r.report(r.on_processes, count, mesh, *flags, "--output=out.onnx")
         for name, array in r.weights_of("out.onnx").items():
             np.testing.assert_allclose(array, r.weights_of("alone.onnx")[name], atol=2e-5)
+
+
+def test_replicas_of_the_same_rows_have_one_machines_statistics():
+    net = networks.ImageNetwork("small")
+    model = net.classify(
+        net.node("Relu", net.convolve(net.input("x", [1, 3, 9, 9]), (3, 10), 3)), 10
+    )
+    networks.save(mesh_benchmark.free_batch(model), Path("model.onnx"))
+    h.npy("x.npy", np.tile(r.normal(8, 3, 9, 9), (3, 1, 1, 1)))
+    h.npy("y.npy", np.tile(np.arange(8), 3))
+    flags = "train model.onnx --data x.npy --labels y.npy --epochs 5 --optimizer sgd --keep-order"
+    h.motley(*flags.split(), "--batch-size=24", "--output=alone.onnx")
+    told = r.on_processes(3, *flags.split(), "--batch-size=24", "--output=out.onnx", "--mesh=data")
+    assert "statistics of its own rows" in told.stderr
+    for name, array in r.weights_of("out.onnx").items():
+        np.testing.assert_allclose(array, r.weights_of("alone.onnx")[name], atol=2e-5)
 
 
 def missing():

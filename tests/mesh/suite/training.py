@@ -71,7 +71,7 @@ def test_only_the_leader_has_the_checkpoint_and_another_mesh_goes_on_from_it():
     h.report(*lesson(output="alone.onnx", epochs=3))
     folders = apart("first", "second")
     Path("first/out").mkdir()
-    for epochs, mesh in (1, "tensor"), (3, "data"):
+    for epochs, mesh in (1, "data"), (3, "tensor"):
         flags = lesson("--checkpoint=out/state", output="out/model.onnx", epochs=epochs)
         result = json.loads(r.in_folders(folders, *flags, "--mesh", mesh, "--json").stdout)
     assert result["resumed_at"] == 5
