@@ -78,3 +78,12 @@ void group_check(const motleyd *daemon) {
 uint32_t group_size(const motleyd *daemon) {
     return daemon->language_group ? daemon->language_group->ranks.count : 1;
 }
+
+const char *language_mesh_kind(const motleyd *daemon, uint32_t *out_ranks) {
+    const mesh *ranks = daemon->language_group ? &daemon->language_group->ranks : NULL;
+    *out_ranks = group_size(daemon);
+    return !ranks                            ? NULL
+           : ranks->sizes[MESH_PIPELINE] > 1 ? "pipeline"
+           : ranks->sizes[MESH_TENSOR] > 1   ? "tensor"
+                                             : NULL;
+}

@@ -18,6 +18,9 @@ motley_status language_join(motleyd *daemon, bool *out_has_followed, motley_erro
 /* Once the parts are gone. It gives `status`, or else how the mesh failed. */
 motley_status language_leave(motleyd *daemon, motley_status status, motley_error *error);
 
+/* "pipeline" or "tensor" if its ranks share each model in that way, else NULL. */
+const char *language_mesh_kind(const motleyd *daemon, uint32_t *out_ranks);
+
 extern const motleyd_part language_part;
 
 #endif

@@ -117,6 +117,15 @@ static motley_status show_depth(market_request *call, transaction *within, motle
     return add_answer(call, within, "levels", &query, error);
 }
 
+/* Only a write knows the nodes. */
+static motley_status name_region(market_request *call, transaction *within, motley_error *error) {
+    motley_market_command book = {0};
+    MOTLEY_TRY(read_book(call, within, &book, error));
+    return json_object_set_new(call->asked.body, "region", json_string(book.region)) == 0
+               ? MOTLEY_OK
+               : OUT_OF_MEMORY(error);
+}
+
 static motley_status show_history(market_request *call, transaction *within, motley_error *error) {
     motley_market_command book = {0};
     price_range range = {.region = book.region, .limit = DEFAULT_STEPS};
@@ -127,7 +136,8 @@ static motley_status show_history(market_request *call, transaction *within, mot
                            "\"step\" takes whole minutes, such as \"15min\"");
     MOTLEY_TRY(query_int(call->asked.request, "limit", 1, MAX_PAGE, &range.limit, error));
     MOTLEY_TRY(read_span(call, &range.from_us, &range.to_us, error));
-    MOTLEY_TRY(read_book(call, within, &book, error));
+    MOTLEY_TRY(read_region(call, book.region, error));
+    MOTLEY_TRY(read_resource(call, &book.resource, error));
     range.resource = book.resource;
     range.step_minutes = step_us / MINUTE_US;
     return json_object_set_new(call->asked.reply, "prices", store_price_history(within, &range)) ==
@@ -331,7 +341,8 @@ const market_route viewing_routes[] = {
     ROUTE("market/listings", USER, "", .write = list_listings),
     ROUTE("market/statistics", USER, "", .write = list_books),
     ROUTE("market/depth", USER, "!resource region", .write = show_depth),
-    ROUTE("market/history", USER, "!resource region step from to", .read = show_history),
+    ROUTE("market/history", USER, "!resource region step from to", .write = name_region,
+          .read = show_history),
     ROUTE("market/quote", USER,
           "core memory gpu-consumer gpu-professional gpu-datacentre gpu-premium accelerator egress "
           "tokens duration deadline region min_reputation",

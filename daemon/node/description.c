@@ -77,8 +77,15 @@ static json_t *describe_address(const motleyd *daemon) {
     return json_sprintf("%.*s%s%s", (int)(host - url), url, name, strrchr(url, ':'));
 }
 
-static json_t *describe_group(const program_settings *settings) {
-    const char *name = setting_text(settings, "pool.group", 0);
+static json_t *describe_group(const struct node *self) {
+    const program_settings *settings = self->daemon->settings;
+    uint32_t ranks;
+    const char *name = setting_text(settings, "pool.group", 0),
+               *mesh = language_mesh_kind(self->daemon, &ranks);
+    if (!*name && mesh)
+        return json_pack("{s:o,s:s,s:i,s:I}", "name",
+                         json_sprintf("%.*s", MAX_KIND - 1, self->name), "mesh", mesh, "rank", 0,
+                         "size", (json_int_t)ranks);
     return *name ? json_pack("{s:o,s:s,s:I,s:I}", "name", text_json(name), "mesh",
                              setting_text(settings, "pool.group_mesh", 0), "rank",
                              (json_int_t)setting_int(settings, "pool.group_rank"), "size",
@@ -107,7 +114,7 @@ motley_status node_describe(struct node *self, motley_error *error) {
         "stake", text_json(setting_text(settings, "pool.stake", 0)), "address",
         describe_address(self->daemon), "core_flops",
         host->float32_flops / motley_runtime_threads(self->daemon->runtime), "watts",
-        host->busy_watts, "group", describe_group(settings));
+        host->busy_watts, "group", describe_group(self));
     if (status == MOTLEY_OK &&
         (!made || (!setting_int(settings, "pool.coordinator_only") &&
                    json_object_update_new(made, describe_capacity(&self->here)))))

@@ -128,10 +128,18 @@ motley_status traits_read(const json_t *description, node_traits *out_traits, mo
     return read_group(description, &traits->group, error);
 }
 
+static motley_status fail_for_kind(const json_t *kinds, const char *kind, motley_error *error) {
+    motley_error_set(error, MOTLEY_UNSUPPORTED, "no runner here does the kind \"%s\"; found: %s",
+                     kind, json_array_size(kinds) ? "" : "none");
+    for (size_t i = 0; error && i < json_array_size(kinds); i++)
+        motley_error_set(error, MOTLEY_UNSUPPORTED, "%s%s%s", error->message, i ? ", " : "",
+                         json_string_value(json_array_get(kinds, i)));
+    return MOTLEY_UNSUPPORTED;
+}
+
 motley_status traits_suit(const node_traits *traits, const job_spec *spec, motley_error *error) {
     if (!list_has(traits->kinds, spec->kind))
-        return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED, "no runner here does the kind \"%s\"",
-                           spec->kind);
+        return fail_for_kind(traits->kinds, spec->kind, error);
     if (spec->ranks > 1 && !traits->has_mpi)
         return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED, "it can never run: this node lacks MPI");
     for (size_t i = 0; i < json_array_size(spec->needs.formats); i++) {

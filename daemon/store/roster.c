@@ -269,6 +269,8 @@ size_t roster_span(const transaction *within) {
 
 pool_node *roster_next(transaction *within, size_t *place) {
     pool_node *node = NULL;
+    if (!within->roster)
+        sql_abort(within->db, MOTLEY_FAILED, "a read has asked for the pool's nodes");
     while (!node && *place < roster_span(within))
         node = roster_node(within, (int64_t)(*place)++);
     return node;
