@@ -39,6 +39,8 @@ bench_tensor_text_CPPFLAGS = $(DAEMON_CPPFLAGS)
 bench_tensor_text_LDADD = daemon/libdaemon.la
 endif
 
+EXTRA_DIST += bench/pool bench/pool.py bench/pool_crowd.py bench/pool_nodes.py bench/pool_peer.py \
+	bench/pool_scaling.py bench/pool_short.py bench/pool_simulation.py
 EXTRA_DIST += bench/mesh bench/mesh.py
 EXTRA_DIST += bench/train bench/training.py bench/torch_networks.py
 EXTRA_DIST += bench/functions bench/function_calls.py bench/kernels

@@ -7,6 +7,7 @@ import select
 import socket
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from compare import Report
 from sides import BenchError
 
 LENGTH = re.compile(rb"Content-Length: (\d+)")
+LISTENING = re.compile(r'"listening".*"http://127.0.0.1:(\d+)"')
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,17 @@ class Daemon:
         asked: dict[socket.socket, int] = {}
         with contextlib.ExitStack() as stack:
             free = [stack.enter_context(self.connect()) for _ in range(clients)]
+            by_number, answered = {each.fileno(): each for each in free}, select.poll()
             while True:
                 for connection, (index, request) in zip(free, waiting, strict=False):
                     connection.sendall(request)
                     asked[connection] = index
+                    answered.register(connection, select.POLLIN)
                 if not asked:
                     return answers
-                free = select.select(list(asked), [], [])[0]
+                free = [by_number[number] for number, _ in answered.poll()]
                 for connection in free:
+                    answered.unregister(connection)
                     answers[asked.pop(connection)] = receive(connection)
 
     def call(self, method: str, path: str, body: bytes | Report = b"") -> Report:
@@ -69,16 +74,22 @@ def receive(connection: socket.socket) -> bytes:
 
 
 @contextlib.contextmanager
-def motleyd(build: Path, folder: Path, *flags: str) -> Iterator[Daemon]:
-    """Its data is under `folder`, and not in /tmp, which may be memory."""
-    with tempfile.TemporaryDirectory(dir=folder) as data:
-        command = [f"{build}/daemon/motleyd", "--listen=127.0.0.1:0", f"--data-dir={data}", *flags]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+def motleyd(build: Path, folder: Path, *flags: str, core: int | None = None) -> Iterator[Daemon]:
+    """Its data is under `folder`, and not in /tmp, which may be memory. Only the first daemon on a
+    store has a token."""
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        data, log = Path(scratch, "data"), Path(scratch, "log")
+        command = [] if core is None else ["taskset", "--cpu-list", str(core)]
+        command += [f"{build}/daemon/motleyd", "--listen=127.0.0.1:0", f"--data-dir={data}", *flags]
+        with log.open("w") as file, subprocess.Popen(command, stderr=file) as process:
             try:
-                line = next((line for line in process.stderr or () if '"listening"' in line), None)
-                if not line:
-                    raise BenchError("motleyd did not start")
-                port = int(json.loads(line)["url"].rsplit(":")[-1])
-                yield Daemon(port, process.pid, Path(data, "admin.token").read_text().strip())
+                while not (found := LISTENING.search(log.read_text())):
+                    if process.poll() is not None:
+                        raise BenchError(f"motleyd did not start: {log.read_text()[-1000:]}")
+                    time.sleep(0.01)
+                token = data / "admin.token"
+                yield Daemon(
+                    int(found[1]), process.pid, token.read_text().strip() if token.exists() else ""
+                )
             finally:
                 process.kill()

@@ -13,12 +13,16 @@ import time
 SET_INTERFACE_FLAGS, INTERFACE_IS_UP = 0x8914, 1
 
 
-def main(count: int, cores: int) -> None:
+def raise_loopback() -> None:
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         sys.exit("run this under `unshare --map-root-user --net --uts`")
     with socket.socket() as control:
         fcntl.ioctl(control, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", INTERFACE_IS_UP))
     socket.sethostname("localhost")
+
+
+def main(count: int, cores: int) -> None:
+    raise_loopback()
     hyperqueue = importlib.import_module("hyperqueue")
     worker = hyperqueue.cluster.WorkerConfig(cores)
     with (
