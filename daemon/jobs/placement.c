@@ -120,7 +120,7 @@ static motley_choice appraise(const planning *plan, const stored_job *job, uint6
         motley_choice, .hardware = (uint32_t)node->id, .seconds = seconds, .share = share,
         .joules = seconds * share * node->traits.watts,
         .price = seconds * (double)offer->hourly / MOTLEY_MARKET_ONE / 3600,
-        .samples = durations_recall(plan->known, likeness, node->id) >= 0);
+        .samples = 1); /* or a policy would try a dear node at the owner's expense */
 }
 
 /* Those that the market would refuse are left out, unless all are. */

@@ -36,7 +36,9 @@ static void empty_database(const sql_options *options) {
     sql *db;
     ASSERT_OK(sql_open(options, &db, &test_error));
     (void)sql_begin(db);
-    sql_script(db, "DROP SCHEMA public CASCADE; CREATE SCHEMA public");
+    sql_script(db, "DO $$ DECLARE doomed text; BEGIN FOR doomed IN SELECT tablename FROM pg_tables "
+                   "WHERE schemaname = 'public' AND tablename <> 'writers' LOOP "
+                   "EXECUTE format('DROP TABLE %I CASCADE', doomed); END LOOP; END $$");
     ASSERT_OK(sql_end(db, &test_error));
     sql_close(db);
 }
@@ -48,6 +50,8 @@ static void open_store(void) {
     static int count;
     const char *url = getenv("MOTLEY_TEST_POSTGRESQL");
     (void)snprintf(name, sizeof name, "store-%d", count++);
+    FILE *file = fopen(scratch_path(name), "w");
+    ck_assert(file && fclose(file) == 0);
     for (int i = 0; i < (url ? 2 : 1); i++) {
         options[i] = (sql_options){.place = url ? url : scratch_path(name),
                                    .may_write = true,
@@ -226,7 +230,7 @@ END_TEST
 START_TEST(each_job_is_completed_once_and_by_its_latest_holder) {
     uint64_t seed = (uint64_t)_i + 1;
     open_store();
-    const member nodes[NODES] = {join("a"), join("b"), join("c")};
+    member nodes[NODES] = {join("a"), join("b"), join("c")};
     static holding given[4096];
     int64_t latest[JOBS + 1] = {0}, winners[JOBS + 1] = {0};
     size_t count = 0, refusals = 0;

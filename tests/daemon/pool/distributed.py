@@ -9,6 +9,7 @@ import numpy as np
 from motleyd import until
 
 from .farm import Farm
+from .workers import weighty_model
 
 sys.path.append(str(h.SOURCE / "tests/train"))
 from suite.common import blobs, classifier, predict
@@ -32,7 +33,7 @@ def test_inference_gets_its_nodes_at_once_and_gives_what_one_does():
     with Farm() as farm:
         farm.worker("a")
         farm.worker("b")
-        job = farm.inference(classifier(), x=blobs()[0])
+        job = farm.inference(weighty_model()[0], x=np.eye(256, dtype=np.float32))
         (name, alone), *_ = farm.wait(farm.submit(**job))["outputs"].items()
         holder = farm.hold()
         split = [

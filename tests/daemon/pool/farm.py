@@ -12,9 +12,9 @@ from motleyd import until
 
 
 class Farm(Exchange):
-    def __init__(self, *flags, name="head", **settings):
+    def __init__(self, *flags, name="head", market="fixed", **settings):
         settings = {"daemon__name": name, "pool__coordinator_only": "true"} | settings
-        super().__init__("fixed", *flags, **settings)
+        super().__init__(market, *flags, **settings)
         self.others = contextlib.ExitStack()
 
     def __exit__(self, *outcome):
@@ -31,6 +31,7 @@ class Farm(Exchange):
 
     def worker(self, name, *flags, **options):
         added = self.others.enter_context(self.make_worker(name, *flags, **options))
+        added.token = added.flags[added.flags.index("--token-file") + 1].read_text()
         until(lambda: added.logged("joined"), what=f"{name}'s joining")
         return added
 

@@ -30,13 +30,14 @@ def test_requirements_pick_the_node():
 
 
 def test_the_policy_weighs_the_price():
-    with Farm(policy="price", pool__check_share=0, pool__stragglers=0) as farm:
+    with Farm(market="spot", policy="cost", pool__check_share=0, pool__stragglers=0) as farm:
         farm.stranger("a", "sam")
         farm.stranger("b", "tom")
         for dear, cheap in ("a", "b"), ("b", "a"):
             for node, price in (dear, "1000000"), (cheap, "0.01"):
                 farm.post("listings", node=node, resource="core", quantity=1, price=price)
-            assert [farm.ran_on(farm.probe()) for _ in range(3)] == [[cheap]] * 3
+            places = [farm.ran_on(farm.probe()) for _ in range(3)]
+            assert places == [[cheap]] * 3, places
 
 
 def test_a_straggler_runs_twice_and_is_paid_once():
@@ -61,7 +62,7 @@ def checked(farm, **job):
     """Has the stranger run it, and then the house."""
     farm.set_state("house", "draining")
     job = farm.submit(farm.token, **job)
-    until(lambda: "runs it again" in farm.job(job)["reason"])
+    until(lambda: any("runs it again" in line for line in farm.log_of(job)))
     farm.set_state("house", "online")
     return farm.wait(job)
 

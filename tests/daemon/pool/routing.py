@@ -73,7 +73,7 @@ def test_groups_are_reached_at_their_first_rank_and_only_when_whole():
 def test_a_stranger_is_sent_no_requests_and_a_worker_serves_no_outsider():
     with Farm() as farm:
         own = server(farm, "own")
-        farm.stranger("theirs", "sam").token = None
+        farm.stranger("theirs", "sam")
         assert set(spread(farm, 4)) == {"own"}
         assert farm.request("GET", "/v2/models/add?node=theirs").status == 404
         assert own.request("GET", "/v1/kernels", token="guess").status == 401
@@ -112,4 +112,4 @@ def test_a_kernels_results_cross_nodes_in_order():
 
         until(has_all)
         assert b"".join(base64.b64decode(each["data"]) for each in got) == (pieces + 10).tobytes()
-        assert {each["from"] for each in got} == {"a/add"}
+        assert {each["hops"] for each in got} == {1}

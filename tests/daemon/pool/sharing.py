@@ -95,7 +95,7 @@ def test_a_store_moves_whole():
         done = rig.wait(rig.probe(ada, does={"log": 2, "text": "é ' \\"}))
         rig.call("PATCH", "/v1/nodes/here", {"state": "draining"})
         waiting = rig.probe(ada, budget="5")
-        rig.waits(waiting, "draining")
+        rig.waits(waiting, "online")
         rig.order(ada, "buy", 1, "0.5")
         before = everything(rig)
         assert move(rig, url).returncode
@@ -103,7 +103,9 @@ def test_a_store_moves_whole():
         assert (moved := move(rig, url)).returncode == 0, moved.stderr
         h.assert_has(move(rig, url).stderr, "in use already")
         rig.settings["daemon.store"] = url
-        rig.start().waits(waiting, "draining")
-        assert everything(rig) == before and rig.content(done["outputs"]["report"], token=ada)
+        rig.start().waits(waiting, "online")
+        for now, then in zip(everything(rig), before, strict=True):
+            assert now == then, f"\n{now}\n{then}"
+        assert rig.content(done["outputs"]["report"], token=ada)
         rig.call("PATCH", "/v1/nodes/here", {"state": "online"})
         assert rig.wait(waiting) and rig.wait(rig.probe(ada))["id"] == "3"

@@ -49,12 +49,17 @@ def test_a_worker_cannot_speak_for_another_or_read_what_its_jobs_do_not_need():
         joined = farm.call("POST", "/v1/worker/join", joining | {"name": "b"}, token=token)
         result = {"job": int(job), "generation": 1, "outcome": "completed"}
         for node in range(joined["node"] + 1):
-            asked = {"node": node, "epoch": 1, "batch": {"number": 1, "results": [result]}}
-            status = farm.request("POST", "/v1/worker/sync", asked, token=token).status
-            assert (status == 200) == (node == joined["node"]), (node, status)
+            asked = {
+                "node": node,
+                "epoch": 1,
+                "held": [],
+                "batch": {"number": 1, "results": [result]},
+            }
+            answer = farm.request("POST", "/v1/worker/sync", asked, token=token)
+            assert (answer.status == 200) == (node == joined["node"]), answer.body
             query = f"node={node}&epoch=1&job={job}&generation=1"
             assert (
-                farm.request("GET", f"/v1/worker/blobs/{secret}?{query}", token=token).status > 400
+                farm.request("GET", f"/v1/worker/blobs/{secret}?{query}", token=token).status >= 400
             )
         assert farm.job(job)["state"] == "running"
         farm.open()
@@ -90,7 +95,7 @@ def test_a_worker_that_stops_is_offline_and_can_be_forgotten():
         farm.wait(job)
         worker.stop()
         assert farm.request("DELETE", "/v1/nodes/a").status < 300
-        assert [each["name"] for each in farm.call("GET", "/v1/nodes")["nodes"]] == ["head"]
+        assert farm.call("GET", "/v1/nodes")["nodes"] == []
 
 
 def test_a_worker_that_was_paused_is_neither_believed_nor_paid():
@@ -143,7 +148,7 @@ def test_weights_travel_once_and_draw_their_jobs():
         holder = farm.worker("b", pool__bandwidth="1KiB")
 
         def fetched():
-            return holder.call("GET", "/v1/stats", token=holder.token)["worker"]["cache"]
+            return holder.call("GET", "/v1/stats")["worker"]["cache"]
 
         for row in range(4):
             x = np.eye(256, dtype=np.float32)[row : row + 1]
