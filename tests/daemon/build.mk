@@ -1,5 +1,5 @@
 # A unit test links daemon/libdaemon.la beside $(TEST_LIBS), with NAME_CPPFLAGS = $(DAEMON_CPPFLAGS).
-EXTRA_DIST += tests/daemon/kills.py tests/daemon/motleyd.py tests/daemon/pool \
+EXTRA_DIST += tests/daemon/kills.py tests/daemon/motleyd.py tests/daemon/pooled \
 	tests/daemon/postgres.py
 
 daemon_suites = tests/daemon/test_client.py tests/daemon/test_durability.py \

@@ -1,5 +1,5 @@
-"""Runs the tests in pool/, in one process. Arguments pick files: `test_pool.py routing`."""
+"""Runs the tests in pooled/, in one process. Arguments pick files: `test_pool.py routing`."""
 
 import harness
 
-harness.run_folder(__file__, "pool")
+harness.run_folder(__file__, "pooled")
