@@ -22,6 +22,7 @@ const cli_command *const commands[] = {
     REMOTE("job", "Submits jobs to motleyd, follows them and fetches their outputs"),
     REMOTE("function", "Deploys functions to motleyd, and calls them"),
     REMOTE("node", "Lists the nodes of a pool, and takes them out of use"),
+    REMOTE("pool", "Shows the coordinators, the leases and the routing of a pool"),
     REMOTE("token", "Creates, lists and revokes access tokens"),
     REMOTE("owner", "Shows and sets each owner's share and caps"),
     REMOTE("market", "Shows prices, keeps accounts, and trades capacity"),

@@ -2,6 +2,7 @@
 #include "runtime.h"
 
 #include <motley/market.h>
+#include <motley/router.h>
 #include <motley/runner.h>
 #include <motley/transport.h>
 
@@ -80,7 +81,7 @@ static motley_status read_transform(plugin *loaded, const void *table, motley_er
     return MOTLEY_OK;
 }
 
-/* The core calls no market, runner or transport, so their copies are not kept. */
+/* The core calls no market, runner, transport or router, so their copies are not kept. */
 static motley_status read_market(plugin *unused, const void *table, motley_error *error) {
     (void)unused;
     struct {
@@ -127,6 +128,16 @@ static motley_status read_transport(plugin *unused, const void *table, motley_er
     return MOTLEY_OK;
 }
 
+static motley_status read_router(plugin *unused, const void *table, motley_error *error) {
+    (void)unused;
+    struct {
+        motley_router router;
+    } copy, *loaded = &copy;
+    READ_SIZED(loaded->router, table);
+    REQUIRE_FUNCTION(router, route);
+    return MOTLEY_OK;
+}
+
 motley_status interfaces_read(motley_runtime *runtime, plugin *loaded, motley_error *error) {
     static const struct {
         const char *name;
@@ -135,7 +146,7 @@ motley_status interfaces_read(motley_runtime *runtime, plugin *loaded, motley_er
         {MOTLEY_PROCESSOR_INTERFACE, read_processor}, {MOTLEY_FRONTEND_INTERFACE, read_frontend},
         {MOTLEY_POLICY_INTERFACE, read_policy},       {MOTLEY_TRANSFORM_INTERFACE, read_transform},
         {MOTLEY_MARKET_INTERFACE, read_market},       {MOTLEY_RUNNER_INTERFACE, read_runner},
-        {MOTLEY_TRANSPORT_INTERFACE, read_transport}};
+        {MOTLEY_TRANSPORT_INTERFACE, read_transport}, {MOTLEY_ROUTER_INTERFACE, read_router}};
     MOTLEY_TRY(list_names(runtime, loaded, error));
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         const void *table = find_table(&loaded->described, known[i].name);

@@ -108,6 +108,7 @@ lib_conformance_libconformance_la_SOURCES = \
 	lib/conformance/queues.c \
 	lib/conformance/rig.c lib/conformance/rig.h \
 	lib/conformance/rules.h \
+	lib/conformance/router.c \
 	lib/conformance/runner.c \
 	lib/conformance/space.c lib/conformance/space.h \
 	lib/conformance/subject.c lib/conformance/subject.h \

@@ -1,100 +1,8 @@
-/* motley node, motley token and motley owner. */
+/* motley token and motley owner. */
 #include "cli/fields.h"
 #include "commands.h"
 #include "remote.h"
 #include "table.h"
-
-static const char *name_in(const invocation *call) {
-    return call->options->operands.items[0];
-}
-
-/* Nodes */
-
-static motley_status list_nodes(invocation *call, motley_error *error) {
-    static const column columns[] = {
-        {"name", "name", AS_IT_IS},        {"state", "state", AS_IT_IS},
-        {"jobs", "jobs", AS_COUNT},        {"cores", "cores", AS_IT_IS},
-        {"used", "used.cores", AS_IT_IS},  {"memory", "memory", AS_BYTES},
-        {"used", "used.memory", AS_BYTES}, {"GPUs", "gpus", AS_COUNT},
-        {"used", "used.gpus", AS_COUNT},   {0}};
-    MOTLEY_TRY(remote_call(call->server, "GET", NULL, &call->report, error, "/v1/nodes"));
-    print_table(call, "nodes", columns);
-    return MOTLEY_OK;
-}
-
-static motley_status show_node(invocation *call, motley_error *error) {
-    static const column fields[] = {{"name", "name", AS_IT_IS},
-                                    {"state", "state", AS_IT_IS},
-                                    {"kinds of job", "kinds", AS_IT_IS},
-                                    {"jobs", "jobs", AS_IT_IS},
-                                    {"cores", "cores", AS_IT_IS},
-                                    {"cores used", "used.cores", AS_IT_IS},
-                                    {"memory", "memory", AS_BYTES},
-                                    {"memory used", "used.memory", AS_BYTES},
-                                    {"GPUs", "gpus", AS_IT_IS},
-                                    {"GPUs used", "used.gpus", AS_IT_IS},
-                                    {0}};
-    MOTLEY_TRY(remote_call(call->server, "GET", NULL, &call->report, error, "/v1/nodes/%s",
-                           name_in(call)));
-    print_fields(call, call->report, fields);
-    return MOTLEY_OK;
-}
-
-static motley_status set_state(invocation *call, const char *state, motley_error *error) {
-    if (json_object_set_new(call->fields, "state", json_string(state)) != 0)
-        return OUT_OF_MEMORY(error);
-    MOTLEY_TRY(remote_call(call->server, "PATCH", call->fields, &call->report, error,
-                           "/v1/nodes/%s", name_in(call)));
-    if (!call->options->json)
-        say("%s: %s", name_in(call), text_field(call->report, "state"));
-    return MOTLEY_OK;
-}
-
-static motley_status drain_node(invocation *call, motley_error *error) {
-    return set_state(call, "draining", error);
-}
-
-static motley_status maintain_node(invocation *call, motley_error *error) {
-    return set_state(call, "maintenance", error);
-}
-
-static motley_status restore_node(invocation *call, motley_error *error) {
-    return set_state(call, "online", error);
-}
-
-const cli_command node_list_command = {
-    .name = "node list",
-    .summary = "Lists the nodes, with what they have and what jobs use of it",
-    .details = "",
-    .syntax = {.takes = TAKES_SERVER},
-    .run = list_nodes};
-
-const cli_command node_show_command = {.name = "node show",
-                                       .summary = "Shows one node",
-                                       .details = "",
-                                       .syntax = {"NAME", .takes = TAKES_SERVER},
-                                       .run = show_node};
-
-#define FOR_ADMINISTRATORS "It needs an administrator's token.\n"
-
-const cli_command node_drain_command = {.name = "node drain",
-                                        .summary =
-                                            "Lets a node finish its jobs, and gives it no more",
-                                        .details = FOR_ADMINISTRATORS,
-                                        .syntax = {"NAME", .takes = TAKES_SERVER},
-                                        .run = drain_node};
-
-const cli_command node_maintenance_command = {.name = "node maintenance",
-                                              .summary = "Takes a node out of use",
-                                              .details = FOR_ADMINISTRATORS,
-                                              .syntax = {"NAME", .takes = TAKES_SERVER},
-                                              .run = maintain_node};
-
-const cli_command node_online_command = {.name = "node online",
-                                         .summary = "Puts a node back in use",
-                                         .details = FOR_ADMINISTRATORS,
-                                         .syntax = {"NAME", .takes = TAKES_SERVER},
-                                         .run = restore_node};
 
 /* Tokens */
 
@@ -133,8 +41,9 @@ static motley_status revoke_token(invocation *call, motley_error *error) {
 }
 
 static const own_flag token_flags[] = {
-    {"role", "client|user|admin", "inference only; also its owner's jobs (the default); or all",
-     "role", FIELD_CHOICE},
+    {"role", "client|user|admin|worker",
+     "inference only; also its owner's jobs (the default); all; or only joining the pool", "role",
+     FIELD_CHOICE},
     {"name", "TEXT", "what it is for", "name", FIELD_TEXT},
     {"expires-in", "DURATION", "by default it does not expire", "expires_in", FIELD_DURATION},
     {0}};

@@ -9,6 +9,7 @@ cli_motley_remote_SOURCES = \
 	cli/remote/inputs.c cli/remote/inputs.h \
 	cli/remote/jobs.c cli/remote/jobs.h \
 	cli/remote/market.c \
+	cli/remote/pool.c \
 	cli/remote/remote.c cli/remote/remote.h \
 	cli/remote/submit.c \
 	cli/remote/table.c cli/remote/table.h \

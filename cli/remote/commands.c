@@ -25,6 +25,8 @@ const cli_command *const commands[] = {
     &node_drain_command,
     &node_maintenance_command,
     &node_online_command,
+    &node_forget_command,
+    &pool_show_command,
     &token_create_command,
     &token_list_command,
     &token_revoke_command,

@@ -6,13 +6,19 @@
 #include "cli/command.h"
 
 #define PRIORITIES "background|normal|high|critical"
+#define FOR_ADMINISTRATORS "It needs an administrator's token.\n"
+
+/* Its first operand. */
+static inline const char *name_in(const invocation *call) {
+    return call->options->operands.items[0];
+}
 
 extern const cli_command job_submit_command, job_list_command, job_show_command, job_logs_command,
     job_cancel_command, job_fetch_command;
 extern const cli_command function_deploy_command, function_call_command, function_list_command,
     function_logs_command, function_remove_command;
 extern const cli_command node_list_command, node_show_command, node_drain_command,
-    node_maintenance_command, node_online_command;
+    node_maintenance_command, node_online_command, node_forget_command, pool_show_command;
 extern const cli_command token_create_command, token_list_command, token_revoke_command;
 extern const cli_command owner_list_command, owner_show_command, owner_set_command;
 

@@ -132,6 +132,8 @@ void job_print(const invocation *call) {
                                     {"budget", "budget", AS_IT_IS},
                                     {"deadline", "deadline", AS_TIME},
                                     {"requires", "requirements", AS_IT_IS},
+                                    {"distributed", "distributed", AS_IT_IS},
+                                    {"deterministic", "deterministic", AS_IT_IS},
                                     {"parameters", "parameters", AS_IT_IS},
                                     {"model", "model", AS_IT_IS},
                                     {"inputs", "inputs", AS_IT_IS},

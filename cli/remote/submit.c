@@ -22,6 +22,8 @@ static void warn_of_local_settings(const cli_options *options) {
 static motley_status send_job(invocation *call, upload_tally *tally, motley_error *error) {
     const text_list *operands = &call->options->operands;
     warn_of_local_settings(call->options);
+    if (own_flag_text(call->options, "mesh") && !own_flag_text(call->options, "nodes"))
+        return MOTLEY_FAIL(error, MOTLEY_USAGE, "--mesh needs --nodes");
     if (!json_object_get(call->fields, "kind") &&
         json_object_set_new(call->fields, "kind", json_string("inference")) != 0)
         return OUT_OF_MEMORY(error);
@@ -81,6 +83,11 @@ static const own_flag submit_flags[] = {
     {"cache", NULL, "let an earlier result of the same job answer it", "cache", FIELD_TEXT},
     {"idempotency-key", "KEY", "the same command again then gives the same job", "idempotency_key",
      FIELD_TEXT},
+    {"deterministic", NULL, "each run gives the same outputs, so a check may fault a stranger's",
+     "deterministic", FIELD_TEXT},
+    {"nodes", "N", "run it across so many nodes at once", "distributed.nodes", FIELD_COUNT},
+    {"mesh", "SIZES", "how they share it: auto, data, pipeline, tensor, or as in data=2,tensor=2",
+     "distributed.mesh", FIELD_TEXT},
     {"cores", "N", "the cores that it needs", "requirements.cores", FIELD_COUNT},
     {"memory", "SIZE", "the memory", "requirements.memory", FIELD_SIZE},
     {"gpus", "N|MIN-MAX", "the GPUs", "requirements.gpus", FIELD_RANGE},
@@ -90,6 +97,10 @@ static const own_flag submit_flags[] = {
     {"share-gpus", NULL, "let other jobs use its GPUs too", "requirements.share_gpus", FIELD_TEXT},
     {"prefer", "A,B", "the node's plugins or devices that get all they can run",
      "requirements.prefer", FIELD_LIST},
+    {"formats", "A,B", "the weight formats that its node must run", "requirements.formats",
+     FIELD_LIST},
+    {"node", "NAME", "the one node that may run it", "requirements.node", FIELD_TEXT},
+    {"trusted", NULL, "keep it off strangers' nodes", "requirements.trusted", FIELD_TEXT},
     {"max-latency", "DURATION", "the longest that it may wait to start", "requirements.max_latency",
      FIELD_DURATION},
     {"duration", "DURATION", "how long it is expected to take", "requirements.duration",

@@ -101,7 +101,7 @@ static void cell_at(const json_t *rows, size_t row, const column *which, char ce
 }
 
 void print_table(const invocation *call, const char *key, const column *columns) {
-    const json_t *rows = json_object_get(call->report, key);
+    const json_t *rows = value_at(call->report, key);
     if (call->options->json)
         return;
     if (!json_array_size(rows)) {
@@ -130,7 +130,7 @@ void print_table(const invocation *call, const char *key, const column *columns)
 }
 
 void print_further_table(const invocation *call, const char *key, const column *columns) {
-    if (call->options->json || !json_array_size(json_object_get(call->report, key)))
+    if (call->options->json || !json_array_size(value_at(call->report, key)))
         return;
     say("%s", "");
     print_table(call, key, columns);

@@ -19,6 +19,7 @@
     ROW(market, js)                                                                                \
     ROW(models, js)                                                                                \
     ROW(nodes, js)                                                                                 \
+    ROW(pool, js)                                                                                  \
     ROW(style, css)                                                                                \
     ROW(timeline, js)                                                                              \
     ROW(widgets, js)

@@ -1,6 +1,7 @@
 noinst_LTLIBRARIES += daemon/jobs/libjobs.la
 daemon_jobs_libjobs_la_SOURCES = \
 	daemon/jobs/batches.c \
+	daemon/jobs/census.c daemon/jobs/census.h \
 	daemon/jobs/delivery.c \
 	daemon/jobs/durations.c daemon/jobs/durations.h \
 	daemon/jobs/internal.h \

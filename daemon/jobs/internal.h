@@ -2,6 +2,7 @@
 #ifndef DAEMON_JOBS_INTERNAL_H
 #define DAEMON_JOBS_INTERNAL_H
 
+#include "census.h"
 #include "daemon/store/members.h"
 #include "planner.h"
 #include "scheduler.h"
@@ -59,6 +60,7 @@ typedef struct step {
     node_state state;
     bool has_lost_lease, is_lone;
     int64_t wait_us, unended, leased;
+    census pool;
     uint64_t shape;
 } step;
 
@@ -83,6 +85,7 @@ struct scheduler {
     size_t watcher_count;
 
     int64_t unended, leased;
+    census pool;
     uint64_t submitted, preemptions, syncs, ended[JOB_STATE_COUNT];
 };
 

@@ -119,31 +119,20 @@ static motley_status run_forget(store_call *self, transaction *within, motley_er
 
 static motley_status run_pool(store_call *self, transaction *within, motley_error *error) {
     json_t *coordinators = transaction_need(within, json_array());
-    json_int_t states[NODE_MAINTENANCE + 1] = {0}, offline = 0, cores = 0, memory = 0, gpus = 0;
-    json_int_t used_cores = 0, leases[LEASE_CHECK + 1] = {0}, ranks = 0;
+    census sums = {0};
     (void)error;
     FOR_EACH_NODE (node, within) {
+        census_add(&sums, node);
         if (node->flags & NODE_COORDINATES)
             transaction_append(within, coordinators,
                                json_pack("{s:s,s:s,s:s?}", "name", node->name, "state",
                                          node_state_name(node), "address", node->traits.address));
-        if (node->traits.has.cores)
-            ++*(node->lease_until_us ? &states[node->state] : &offline);
-        cores += node->lease_until_us ? node->traits.has.cores : 0;
-        memory += node->lease_until_us ? node->traits.has.memory : 0;
-        gpus += node->lease_until_us ? node->traits.has.gpu_count : 0;
-        for (const lease *held = node->leases; held; held = lease_next_shift(held)) {
-            used_cores += held->held.cores;
-            ++*(held->rank ? &ranks : &leases[held->purpose]);
-        }
     }
-    ((store_request *)self)->reply = json_pack(
-        "{s:s,s:o,s:{s:I,s:I,s:I,s:I},s:I,s:I,s:I,s:I,s:{s:I,s:I,s:I,s:I}}", "store",
-        transaction_is_shared(within) ? "postgresql" : "sqlite", "coordinators", coordinators,
-        "nodes", "online", states[NODE_ONLINE], "draining", states[NODE_DRAINING], "maintenance",
-        states[NODE_MAINTENANCE], "offline", offline, "cores", cores, "used_cores", used_cores,
-        "memory", memory, "gpus", gpus, "leases", "jobs", leases[LEASE_BOUGHT], "second_runs",
-        leases[LEASE_SPARE], "checks", leases[LEASE_CHECK], "further_ranks", ranks);
+    json_t *reply = ((store_request *)self)->reply =
+        json_pack("{s:s,s:o}", "store", transaction_is_shared(within) ? "postgresql" : "sqlite",
+                  "coordinators", coordinators);
+    if (json_object_update_new(reply, census_describe(&sums)) != 0)
+        transaction_lacks_memory(within);
     return MOTLEY_OK;
 }
 

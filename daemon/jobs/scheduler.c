@@ -179,6 +179,7 @@ static void metrics(motleyd *daemon, struct evbuffer *text) {
     for (job_state state = JOB_COMPLETED; state < JOB_STATE_COUNT; state++)
         metric_sample(text, "motley_jobs_ended_total", LABELS("state", job_state_names[state]),
                       (double)jobs->ended[state]);
+    census_metrics(&jobs->pool, text);
 }
 
 static void statistics(motleyd *daemon, json_t *into) {

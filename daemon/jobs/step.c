@@ -41,13 +41,15 @@ static void count_work(step *doing, transaction *within) {
     doing->unended = store_count_unended(within);
     doing->is_lone = roster_is_lone(within) && !transaction_is_shared(within);
     doing->shape = roster_shape(within);
-    FOR_EACH_NODE (node, within)
+    FOR_EACH_NODE (node, within) {
+        census_add(&doing->pool, node);
         for (const lease *held = node->leases; held; held = lease_next_shift(held)) {
             doing->leased += !held->rank && held->purpose != LEASE_SPARE;
             if (!(node->flags & NODE_COORDINATES))
                 doing->plan.due_us =
                     sooner(doing->plan.due_us, transaction_now(within) + SUPERVISION_US);
         }
+    }
 }
 
 static motley_status run_step(store_call *call, transaction *within, motley_error *error) {
@@ -115,6 +117,7 @@ static void take_findings(struct scheduler *jobs, step *done) {
     jobs->is_lone = done->is_lone;
     jobs->unended = done->unended;
     jobs->leased = done->leased;
+    jobs->pool = done->pool;
     jobs->preemptions += done->plan.preemptions;
     billing_set_node(jobs->daemon, jobs->own_node);
     held_line *old = jobs->held_lines;

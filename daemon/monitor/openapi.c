@@ -23,7 +23,9 @@
 #define FILES(ROW)                                                                                 \
     ROW(access)                                                                                    \
     ROW(blobs)                                                                                     \
-    ROW(functions) ROW(jobs) ROW(kernels) ROW(language) ROW(market) ROW(monitoring) ROW(serving)
+    ROW(functions)                                                                                 \
+    ROW(jobs) ROW(kernels) ROW(language) ROW(market) ROW(monitoring) ROW(pool) ROW(serving)        \
+        ROW(workers)
 
 #define EMBED(part) EMBED_FILE(api_##part, "daemon/monitor/api/" #part ".json");
 FILES(EMBED)
@@ -119,6 +121,16 @@ static json_t *json_content(json_t *schema) {
     return schema ? json_pack("{s:{s:o}}", "application/json", "schema", expand(schema)) : NULL;
 }
 
+/* What every route has that another node of the pool may answer. */
+static void add_diversion(json_t *operation) {
+    (void)json_array_append_new(json_object_get(operation, "parameters"),
+                                json_pack("{s:s}", "$ref", "#/components/parameters/node"));
+    (void)json_object_set_new(
+        json_object_get(json_object_get(operation, "responses"), "200"), "headers",
+        json_pack("{s:{s:s},s:{s:s}}", "Motley-Node", "$ref", "#/components/headers/Motley-Node",
+                  "Motley-Group", "$ref", "#/components/headers/Motley-Group"));
+}
+
 static json_t *describe_route(const http_route *route, json_t *entry) {
     json_t *takes = json_content(json_object_get(entry, "takes"));
     json_t *parameters = list_parameters(route->pattern, json_object_get(entry, "query"));
@@ -132,6 +144,8 @@ static json_t *describe_route(const http_route *route, json_t *entry) {
                                                    : "#/components/responses/Error");
     (void)json_object_update_recursive(operation, entry);
     (void)json_object_set_new(operation, "parameters", parameters);
+    if (route->flags & HTTP_MAY_DIVERT)
+        add_diversion(operation);
     static const char *const short_forms[] = {"query", "takes", "gives"};
     for (size_t i = 0; i < COUNT_OF(short_forms); i++)
         (void)json_object_del(operation, short_forms[i]);

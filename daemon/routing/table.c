@@ -172,7 +172,7 @@ static motley_status find_router(struct routing *self, motley_error *error) {
                                                 MOTLEY_ROUTER_INTERFACE, &self->instance);
         self->name =
             plugin->name + (strncmp(plugin->name, PREFIX, strlen(PREFIX)) ? 0 : strlen(PREFIX));
-        if (!self->router || !MOTLEY_HAS(self->router, route) || !self->router->route)
+        if (!self->router)
             continue;
         if (strcmp(self->name, wanted) == 0 || strcmp(plugin->name, wanted) == 0)
             return error->status = MOTLEY_OK;

@@ -14,5 +14,6 @@ void check_transform(void);
 void check_market(void);
 void check_runner(void);
 void check_transport(void);
+void check_router(void);
 
 #endif

@@ -20,7 +20,8 @@ static const struct {
     {ANY_PLUGIN, check_symbols},  {ANY_PLUGIN, check_description}, {ANY_PLUGIN, check_instances},
     {PROCESSOR, check_processor}, {POLICY, check_placing},         {POLICY, check_queues},
     {POLICY, check_task_graph},   {FRONTEND, check_frontend},      {TRANSFORM, check_transform},
-    {MARKET, check_market},       {RUNNER, check_runner},          {TRANSPORT, check_transport}};
+    {MARKET, check_market},       {RUNNER, check_runner},          {TRANSPORT, check_transport},
+    {ROUTER, check_router}};
 
 /* A rule that first held in a check that was cut short has not been through all of its tests. */
 static void withdraw_passes(findings *found, const conformance_status *before) {

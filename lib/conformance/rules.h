@@ -10,7 +10,8 @@ enum {
     TRANSFORM = 16,
     MARKET = 32,
     RUNNER = 64,
-    TRANSPORT = 128
+    TRANSPORT = 128,
+    ROUTER = 256
 };
 
 #define RULES(X)                                                                                   \
@@ -70,6 +71,8 @@ enum {
     X(STOPS, RUNNER, "stops", "stops when its job is stopped")                                     \
     X(WAITS_FOR_LAUNCH, TRANSPORT, "waits-for-launch", "claims no launch that there was not")      \
     X(LONE_RANK, TRANSPORT, "lone-rank", "as the only rank, keeps what it gives a collective")     \
+    X(ROUTES, ROUTER, "routes", "chooses one of the replicas, or says that none will do")          \
+    X(KEEPS_SESSIONS, ROUTER, "keeps-sessions", "keeps a session where it is")                     \
     X(SAME_PORTS, TRANSFORM, "same-ports", "gives a finished graph with the same ports")           \
     X(SAME_RESULTS, TRANSFORM, "same-results", "gives a graph with the same results")
 

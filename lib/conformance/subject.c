@@ -145,6 +145,11 @@ static void read_transport(const void *table) {
     REQUIRE_FUNCTION(transport, abort);
 }
 
+static void read_router(const void *table) {
+    READ_SIZED(motley_router, loaded.router, table, route);
+    REQUIRE_FUNCTION(router, route);
+}
+
 static bool has_version(const char *name) {
     const char *slash = name ? strrchr(name, '/') : NULL;
     return slash && slash > name && slash[1] && !slash[1 + strspn(slash + 1, DIGITS)];
@@ -161,7 +166,8 @@ static void read_interfaces(const motley_interface *interfaces, uint32_t count) 
                  {MOTLEY_TRANSFORM_INTERFACE, TRANSFORM, read_transform},
                  {MOTLEY_MARKET_INTERFACE, MARKET, read_market},
                  {MOTLEY_RUNNER_INTERFACE, RUNNER, read_runner},
-                 {MOTLEY_TRANSPORT_INTERFACE, TRANSPORT, read_transport}};
+                 {MOTLEY_TRANSPORT_INTERFACE, TRANSPORT, read_transport},
+                 {MOTLEY_ROUTER_INTERFACE, ROUTER, read_router}};
     if (!require(RULE_INTERFACES, count && interfaces, "it offers none") || !interfaces)
         stop();
     for (uint32_t i = 0; i < count; i++) {

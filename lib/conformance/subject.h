@@ -8,6 +8,7 @@
 #include <motley/frontend.h>
 #include <motley/market.h>
 #include <motley/processor.h>
+#include <motley/router.h>
 #include <motley/runner.h>
 #include <motley/transform.h>
 #include <motley/transport.h>
@@ -22,6 +23,7 @@ typedef struct subject {
     motley_market market;
     motley_runner runner;
     motley_transport transport;
+    motley_router router;
     process_state before; /* the process, before the module was loaded */
 } subject;
 

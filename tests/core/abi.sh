@@ -39,6 +39,10 @@ expect "libmotley needs only libc, libltdl and libconfig" library_needs_only_its
 for module in "$MOTLEY_BUILD"/core/.libs/motley/*.so; do
     expect "${module##*/} exports one symbol and never links the core" module_stands_alone "$module"
 done
+for module in "$MOTLEY_BUILD"/core/.libs/motley/store/*.so; do
+    [[ -e $module ]] || continue
+    expect "store/${module##*/} exports one symbol" test "$(exports "$module" | wc -l)" = 1
+done
 for header in "$headers"/motley/*.h; do
     expect "${header##*/} compiles alone as C11, with no hidden padding" \
         cc -std=c11 -Wall -Wextra -Wpedantic -Wpadded -Werror -fsyntax-only -I"$headers" "$header"

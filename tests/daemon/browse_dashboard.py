@@ -16,7 +16,7 @@ from relay import Relay
 
 SHOTS = Path(sys.argv[1]).resolve() if sys.argv[1:] else None
 HOSTILE = "<img src=x onerror=alert(1)>"
-PAGES = ("Devices", "Models", "Jobs", "Nodes", "Market")
+PAGES = ("Devices", "Models", "Jobs", "Nodes", "Pool", "Market")
 X = h.floats([[1, -2, 3]])
 
 
@@ -207,6 +207,32 @@ def test_the_market_shows_depth_prices_and_accounts():
             expect(page.locator("td[data-title=Cost]")).to_have_text(job["cost"])
 
 
+def test_the_pool_shows_nodes_come_serve_and_go():
+    Path("served").mkdir()
+    h.negation("served/neg.onnx")
+    with pool("--coordinator-only", node="hub") as hub, visit(hub, hub.token) as page:
+        go(page, "Market")
+        go(page, "Pool")
+        shows(page, "None has joined", "No request has been routed", "heard no other node")
+        expect(page.get_by_role("row", name="hub")).to_contain_text(hub.url)
+        settings = {"pool.region": "north", "pool.group": "pair"}
+        with hub.worker("far", "--models", Path("served").resolve(), settings=settings):
+            expect(page.locator("td[data-title=Region]")).to_have_text("north")
+            expect(page.locator("td[data-title=Members]")).to_have_text("far")
+            expect(page.locator("td[data-title=Load]")).to_contain_text("%")
+            expect(page.locator("td[data-title=Requests]")).to_have_text("0")
+            infer(hub, "neg", 3)
+            expect(page.locator("td[data-title=Requests]")).to_have_text("3")
+            shoot(page, "pool")
+        expect(page.get_by_role("row", name="north")).to_contain_text("offline")
+        expect(page.locator("td[data-title=Load]")).to_have_text("–")
+        go(page, "Nodes")
+        shows(page, "offline", "Last seen")
+        expect(page.locator("main button")).to_have_text(["Forget"])
+        page.get_by_role("button", name="Forget").click()
+        shows(page, "No nodes")
+
+
 def test_names_stay_text():
     h.negation(f"models/{HOSTILE}.onnx")
     x, y = h.value("x", ["N", 3]), h.value(HOSTILE, ["N", 3])
@@ -222,6 +248,7 @@ def test_names_stay_text():
             (f"jobs?id={bad}", ".line"),
             ("models", "td"),
             ("nodes", "h2"),
+            ("pool", "td"),
         ]:
             page.goto(f"{daemon.url}/#/{place}")
             expect(page.locator(where).filter(has_text=HOSTILE).first).to_be_visible()

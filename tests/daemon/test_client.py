@@ -1,4 +1,4 @@
-"""motley job, node, token and owner, against a real daemon."""
+"""motley job, node, pool, token and owner, against a real daemon."""
 
 import atexit
 import base64
@@ -124,16 +124,18 @@ def test_every_flag_reaches_the_daemon():
     flags = """--name nightly --priority background --budget 2.50 --deadline 2h --retries 4 --cache
         --idempotency-key every-flag --cores 1 --memory 1MiB --gpus 0-2 --gpu-memory 2KiB
         --compute-capability 8.6 --share-gpus --prefer cpu,onednn --prefer cuda --max-latency 90s
-        --batch-size 1""".split()
+        --batch-size 1 --deterministic --formats float32,int8 --node here --trusted""".split()
     with Relay(shared()) as relay:
         job = h.report(*simple(), *flags, *at(relay))
         assert h.report(*simple(), *flags, *at(relay))["id"] == job["id"]
         h.fails(3, [], *simple(), *flags, "--name", "another", *at(relay))
         others = ["n=8", 'text="8"', "word=a=b", "list=[1]"]
         words = [word for each in others for word in ("--parameter", each)]
+        words += ["--nodes", 2, "--mesh", "tensor=2"]
         h.fails(3, ["mining"], "job", "submit", "--kind", "mining", *words, *at(relay))
     first, *_, last = (json.loads(each.body) for each in relay.seen("POST", "/v1/jobs"))
     assert last["parameters"] == {"n": 8, "text": "8", "word": "a=b", "list": [1]}
+    assert last["distributed"] == {"nodes": 2, "mesh": "tensor=2"}
     assert first == {
         "kind": "inference",
         "model": cid_of(Path("neg.onnx").read_bytes()),
@@ -145,6 +147,7 @@ def test_every_flag_reaches_the_daemon():
         "deadline": "2h",
         "retries": 4,
         "cache": True,
+        "deterministic": True,
         "idempotency_key": "every-flag",
         "requirements": {
             "cores": 1,
@@ -155,6 +158,9 @@ def test_every_flag_reaches_the_daemon():
             "share_gpus": True,
             "prefer": ["cpu", "onednn", "cuda"],
             "max_latency": "90s",
+            "formats": ["float32", "int8"],
+            "node": "here",
+            "trusted": True,
         },
     }
 
@@ -168,6 +174,7 @@ def test_wrong_flags_and_files_are_refused_before_anything_is_sent():
             (2, "a range", ["--gpus", "4-1"]),
             (2, "a decimal", ["--budget", "1,5"]),
             (2, "a duration", ["--deadline", "tomorrow"]),
+            (2, "--mesh needs --nodes", ["--mesh", "data"]),
             (2, "KEY=VALUE", ["--parameter", "n"]),
             (2, "NAME=FILE", ["--input", "x.npy"]),
             (2, "given twice", ["--input", "x=x.npy"]),
@@ -383,6 +390,34 @@ def test_nodes_tokens_and_owners_are_shown_and_changed():
 
     h.motley("token", "revoke", made["id"], *at())
     h.fails(2, ["does not take the token in ada"], "job", "list", *ada)
+
+
+def test_a_worker_joins_with_its_token_is_shown_and_is_forgotten_once_offline():
+    def lines(*words):
+        return [" ".join(line.split()) for line in h.motley(*words, *at(hub)).stdout.splitlines()]
+
+    with Daemon("--coordinator-only", settings={"daemon.name": "hub"}) as hub:
+        assert lines("node", "list") == ["No nodes."]
+        (token,) = lines("token", "create", "admin", "--role", "worker")
+        Path("worker").write_text(token)
+        h.fails(2, ['"worker"'], "node", "list", *at(hub, "worker"))
+        with hub.worker("far", token=token, settings={"pool.region": "north", "pool.group": "g"}):
+            hub.await_node("far")
+            titles, row = lines("node", "list")
+            assert titles.endswith("LOAD TRUSTED REGION STAKE REPUTATION")
+            assert row.startswith("far online 0 1 0 ") and " yes north 0" in row
+            assert {"role worker", "provider admin"} <= set(lines("node", "show", "far"))
+            assert {"nodes far", "deterministic yes"} <= set(
+                lines(*simple(), "--node", "far", "--deterministic", "--wait")
+            )
+            shown = {"cores 1", f"hub online {hub.url}", "g tensor 1 yes far"}
+            assert shown <= set(lines("pool", "show"))
+            assert h.report("pool", "show", *at(hub))["nodes"]["online"] == 1
+            h.fails(3, ["not offline"], "node", "forget", "far", *at(hub))
+        hub.await_node("far", "offline")
+        assert lines("node", "list")[1].startswith("far offline ")
+        assert lines("node", "forget", "far") == ["far: forgotten"]
+        assert lines("node", "list") == ["No nodes."]
 
 
 def test_the_default_token_goes_only_to_the_local_daemon():

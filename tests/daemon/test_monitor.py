@@ -6,13 +6,14 @@ import tempfile
 from pathlib import Path
 
 import tap
-from harness import negation
-from motleyd import Daemon
+from harness import floats, negation
+from motleyd import Daemon, until
 
 try:
+    import jsonschema
     from prometheus_client.parser import text_string_to_metric_families
 except ImportError:
-    tap.skip_all("no prometheus_client; scripts/test installs it")
+    tap.skip_all("no jsonschema or prometheus_client; scripts/test installs them")
 
 FOLDER = tempfile.TemporaryDirectory(prefix="motley-monitor-")
 MODELS = Path(FOLDER.name)
@@ -127,7 +128,8 @@ def test_the_description_has_every_route_of_the_server_with_its_role_and_no_othe
         whole = daemon.call("GET", "/openapi.json", token=None)
         paths, schemas = whole["paths"], whole["components"]["schemas"]
         assert set(re.findall(r'"#/components/schemas/(\w+)"', json.dumps(whole))) == set(schemas)
-        assert set(daemon.call("GET", "/v1/stats")) == set(schemas["Statistics"]["properties"])
+        statistics = set(schemas["Statistics"]["properties"])
+        assert set(daemon.call("GET", "/v1/stats")) == statistics - {"worker"}
         described = {(m.upper(), path): op for path in paths for m, op in paths[path].items()}
         samples = [s for s in scrape(daemon) if s.name == "motley_http_requests_total"]
         served = {(sample.labels["method"], sample.labels["route"]) for sample in samples}
@@ -145,10 +147,88 @@ def test_the_description_has_every_route_of_the_server_with_its_role_and_no_othe
         needs = {route: operation["security"] for route, operation in described.items()}
         assert refusals(None) == {route for route, ways in needs.items() if ways and {} not in ways}
         roles = {route: ways[0]["token"][0] for route, ways in needs.items() if ways}
-        tokens = {role: daemon.add_owner("second", role) for role in ("client", "user")}
+        tokens = {role: daemon.add_owner("second", role) for role in ("client", "user", "worker")}
         assert refusals(None) == set(roles)
         assert refusals(tokens["client"]) == {r for r, role in roles.items() if role != "client"}
-        assert refusals(tokens["user"]) == {r for r, role in roles.items() if role == "admin"}
+        assert refusals(tokens["user"]) == {
+            r for r, role in roles.items() if role in ("admin", "worker")
+        }
+        assert refusals(tokens["worker"]) == {r for r, role in roles.items() if role != "worker"}
+
+
+def described_call(daemon):
+    """Calls a route, and holds both bodies and the pool's headers against the description."""
+    whole = daemon.call("GET", "/openapi.json")
+
+    def check(value, part):
+        schema = part["content"]["application/json"]["schema"]
+        jsonschema.validate(value, schema | {"components": whole["components"]})
+
+    def call(method, pattern, body=None, query="", **names):
+        operation = whole["paths"][pattern][method.lower()]
+        response = daemon.request(method, pattern.format(**names) + query, body)
+        assert response.status == 200, response.body
+        if body:
+            check(body, operation["requestBody"])
+        check(reply := json.loads(response.body), operation["responses"]["200"])
+        told = {name for name, _ in response.getheaders() if name.startswith("Motley-")}
+        assert told <= set(operation["responses"]["200"].get("headers", ()))
+        return reply
+
+    return call
+
+
+def test_a_pool_answers_as_described_and_is_counted_in_the_metrics():
+    with Daemon("--coordinator-only", settings={"daemon.name": "hub"}) as hub:
+        call = described_call(hub)
+        with hub.worker("far", "--models", MODELS, settings={"pool.group": "pair"}) as worker:
+            until(lambda: hub.await_node("far")["models"])
+            model, x = hub.put((MODELS / "neg.onnx").read_bytes()), hub.put(floats([[1, 2, 3]]))
+            job = {"kind": "inference", "model": model, "inputs": {"x": x}, "deterministic": True}
+            job["requirements"] = {"node": "far", "trusted": True, "formats": ["float32"]}
+            wide = job | {"distributed": {"nodes": 2}, "requirements": {}}
+            batch = {"jobs": [job, wide, job | {"deadline": "2001-01-01T00:00:00Z"}]}
+            taken, _, refused = call("POST", "/v1/jobs/batch", batch)["jobs"]
+            assert hub.wait(taken["id"])["nodes"] == ["far"] and refused["status"] == 400
+            assert call("GET", "/v1/jobs")["jobs"][0]["distributed"] == {"nodes": 2, "mesh": "auto"}
+            call("POST", "/v1/kernels", {"id": "echo"}, "?node=far")
+            messages = {"messages": [{"data": "AAAA", "tag": 7}]}
+            sent = call("POST", "/v1/kernels/{id}/batch", messages, "?node=far", id="echo")
+            assert sent["queued"] == 1
+            assert call("GET", "/v1/pool")["routing"]["groups"][0]["nodes"] == ["far"]
+            assert call("GET", "/v1/nodes/{name}", name="hub")["role"] == "coordinator"
+            worker.token = hub.token
+            assert described_call(worker)("GET", "/v1/stats")["worker"]["results"] == 1
+            samples = scrape(hub)
+            assert values(samples, "motley_pool_nodes") == [1, 0, 0, 0]
+            assert values(samples, "motley_pool_coordinators") == [1]
+            assert values(samples, "motley_pool_cores") == [1]
+        hub.await_node("far", "offline")
+        until(lambda: values(scrape(hub), "motley_pool_nodes", state="offline") == [1])
+        assert values(scrape(hub), "motley_pool_cores") == [0]
+        assert call("DELETE", "/v1/nodes/{name}", name="far")["state"] == "offline"
+
+
+def test_a_worker_can_be_written_from_the_description():
+    with Daemon("--coordinator-only") as hub:
+        call = described_call(hub)
+        description = {"cores": 1, "memory": 1 << 30, "kinds": ["inference"]}
+        hello = {"protocol": 1, "name": "made", "instance": "one", "description": description}
+        joined = call("POST", "/v1/worker/join", hello)
+        own = {"node": joined["node"], "epoch": joined["epoch"]}
+        model, x = hub.put((MODELS / "neg.onnx").read_bytes()), hub.put(floats([[1, 2, 3]]))
+        job_id = hub.submit(kind="inference", model=model, inputs={"x": x})
+        poll = own | {"held": [], "wait": True, "report": {"load": 0.5}}
+        (shift,) = until(lambda: call("POST", "/v1/worker/sync", poll).get("shifts"))
+        lease = {key: shift["jobs"][0][key] for key in ("job", "generation")}
+        assert values(scrape(hub), "motley_pool_leases", purpose="jobs") == [1]
+        assert values(scrape(hub), "motley_pool_used_cores") == [1]
+        result = lease | {"outcome": "completed", "files": {"y": {"data": "AAAA"}}}
+        batch = {"number": 1, "results": [result]}
+        call("POST", "/v1/worker/sync", own | {"held": [], "batch": batch})
+        assert hub.wait(job_id)["nodes"] == ["made"]
+        assert call("GET", "/v1/nodes")["nodes"][0]["load"] == 0.5
+        call("POST", "/v1/worker/leave", own | {"forget": True})
 
 
 with FOLDER:

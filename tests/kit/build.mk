@@ -6,6 +6,7 @@ EXTRA_DIST += $(KIT_TESTS) tests/kit/mislinked.c
 check_LTLIBRARIES += tests/kit/broken/broken.la
 tests_kit_broken_broken_la_SOURCES = tests/kit/broken/broken.h tests/kit/broken/graphs.c \
 	tests/kit/broken/market.c tests/kit/broken/plugin.c \
-	tests/kit/broken/policy.c tests/kit/broken/processor.c tests/kit/broken/runner.c
+	tests/kit/broken/policy.c tests/kit/broken/processor.c tests/kit/broken/router.c \
+	tests/kit/broken/runner.c tests/kit/broken/transport.c
 tests_kit_broken_broken_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath $(abs_builddir)
 tests_kit_broken_broken_la_LIBADD = plugins/market/libmachine.la

@@ -89,6 +89,18 @@ FAULTS = {
         ("calls-a-bad-request-busy", "judges-requests", "`check` gave status"),
         ("goes-on-when-stopped", "stops", "`run` gave status 0"),
     ],
+    "router": [
+        ("counts-from-one", "routes", "index"),
+        ("calls-none-busy", "routes", "`route` gave status"),
+        ("goes-by-position", "keeps-sessions", "another order"),
+        ("salts-its-hash", "keeps-sessions", "another host"),
+        ("shuns-a-busy-node", "keeps-sessions", "other loads"),
+        ("hashes-the-count", "keeps-sessions", "had left"),
+    ],
+    "transport": [
+        ("is-always-launched", "waits-for-launch", "no launcher"),
+        ("adds-itself-twice", "lone-rank", "came back as 2"),
+    ],
     "transform": [
         ("renames-an-output", "same-ports", "output 0"),
         ("loses-a-sign", "same-results", "Neg"),

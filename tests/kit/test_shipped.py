@@ -12,7 +12,7 @@ SETTINGS = {"sim": ["--set", "plugins.sim.devices=h100"]}
 
 # A skip of these would mean that the kit passed the interface without using it.
 CENTRAL_RULES = {"matches-cpu", "places", "serial-result", "unknown-operators", "same-results"}
-CENTRAL_RULES |= {"posts-all", "replays", "stops", "lone-rank"}
+CENTRAL_RULES |= {"posts-all", "replays", "stops", "lone-rank", "routes", "keeps-sessions"}
 # These work only together, and on a program, which the kit lacks. tests/runner stops their jobs.
 SANDBOXED = {"sandbox", "container", "function", "script", "wasm"}
 

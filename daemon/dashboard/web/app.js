@@ -8,6 +8,7 @@ import { jobsPage } from "./jobs.js";
 import { marketPage } from "./market.js";
 import { modelsPage } from "./models.js";
 import { nodesPage } from "./nodes.js";
+import { poolPage } from "./pool.js";
 import { button, empty } from "./widgets.js";
 
 /**
@@ -26,7 +27,7 @@ import { button, empty } from "./widgets.js";
  */
 
 /** @type {Page[]} */
-const pages = [devicesPage, modelsPage, jobsPage, nodesPage, marketPage];
+const pages = [devicesPage, modelsPage, jobsPage, nodesPage, poolPage, marketPage];
 
 const REFRESH_MS = 1000;
 

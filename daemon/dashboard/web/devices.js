@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { html } from "./dom.js";
-import { bytes, count, duration, energy, percent, time } from "./format.js";
+import { bytes, count, duration, energy, percent, temperature, time } from "./format.js";
 import { openTimeline } from "./timeline.js";
 import { badge, empty, facts, faint, figures, heading, meter } from "./widgets.js";
 
@@ -51,7 +51,7 @@ function deviceCard(device) {
       ["Busy for", duration(device.busy_seconds)],
       ["Memory", used !== null && limit === null && bytes(used)],
       ["Energy", joules !== null && energy(joules)],
-      ["Temperature", celsius !== null && `${Math.round(celsius)} °C`],
+      ["Temperature", celsius !== null && temperature(celsius)],
     ]));
 }
 

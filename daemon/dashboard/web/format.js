@@ -39,6 +39,10 @@ export const duration = (seconds) =>
 /** @param {Figure} joules */
 export const energy = (joules) => inUnits(joules, [[1, "J"], [1e3, "kJ"], [1e6, "MJ"]]);
 
+/** @param {Figure} celsius */
+export const temperature = (celsius) =>
+  typeof celsius === "number" ? `${Math.round(celsius)} °C` : NONE;
+
 /**
  * In the viewer's zone, with the day unless it is today.
  * @param {string | number | null | undefined} when RFC 3339, or milliseconds since 1970

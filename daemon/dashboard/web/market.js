@@ -53,7 +53,8 @@ export const marketPage = {
       const [market, { statistics }, { accounts }] = await Promise.all(
         ["v1/market", "v1/market/statistics", "v1/market/accounts"].map(get));
       const resource = query.get("resource") || "core";
-      const region = query.has("region") ? query.get("region") : market.nodes[0].region;
+      const [first = { region: "" }] = market.nodes;
+      const region = query.has("region") ? query.get("region") : first.region;
       const book = path`resource=${resource}&region=${region}`;
       const [{ levels }, { prices }] = await Promise.all(
         [`v1/market/depth?${book}`, `v1/market/history?${book}&step=${step}`].map(get));

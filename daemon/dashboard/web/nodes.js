@@ -2,7 +2,7 @@
 
 import { call, get, path } from "./api.js";
 import { html } from "./dom.js";
-import { bytes, count } from "./format.js";
+import { bytes, count, time } from "./format.js";
 import { badge, button, empty, facts, group, heading, meter } from "./widgets.js";
 
 /**
@@ -15,11 +15,23 @@ import { badge, button, empty, facts, group, heading, meter } from "./widgets.js
  * @property {{cores: number, memory: number, gpus: number}} used
  * @property {number} jobs
  * @property {string[]} kinds
+ * @property {string[]} models
+ * @property {boolean} trusted
+ * @property {string} provider
+ * @property {string} region
+ * @property {string} stake
+ * @property {number} reputation
+ * @property {number | null} load
+ * @property {number | null} temperature
+ * @property {string} seen_at
  */
 
 /** @type {Record<string, string>} */
 const TONES = { online: "good", draining: "wary", maintenance: "wary" };
 const ACTIONS = { online: "Put online", draining: "Drain", maintenance: "Maintenance" };
+
+/** @param {{state: string}} node */
+export const stateBadge = ({ state }) => badge(state, TONES[state] || "bad");
 
 /**
  * @param {string} label
@@ -31,20 +43,30 @@ const use = (label, used, all, format) =>
   meter(label, all && used / all, `${format(used)} of ${format(all)}`);
 
 /** @param {PoolNode} node @param {import("./app.js").Visit} visit */
-const nodeCard = (node, { act }) =>
+function controls({ name, state }, { act }) {
+  const where = path`v1/nodes/${name}`;
+  if (state === "offline") {
+    return [button("Forget", () => confirm(`Forget ${name}?`) && act(() => call("DELETE", where)))];
+  }
+  return Object.entries(ACTIONS).map(([wanted, text]) => wanted !== state &&
+    button(text, () => act(() => call("PATCH", where, { state: wanted }))));
+}
+
+/** @param {PoolNode} node @param {import("./app.js").Visit} visit */
+const nodeCard = (node, visit) =>
   html("section", { "class": "card", "data-key": node.name },
-    html("div", { class: "heading" },
-      html("h2", {}, node.name), badge(node.state, TONES[node.state] || "bad")),
+    html("div", { class: "heading" }, html("h2", {}, node.name), stateBadge(node)),
     use("Cores", node.used.cores, node.cores, count),
     use("Memory", node.used.memory, node.memory, bytes),
     node.gpus.length > 0 && use("GPUs", node.used.gpus, node.gpus.length, count),
     facts([
-      ["Jobs", count(node.jobs)],
+      node.state === "offline" ? ["Last seen", time(node.seen_at)] : ["Jobs", count(node.jobs)],
+      ["Provider", node.trusted ? node.provider : `${node.provider}, a stranger`],
+      ["Models", node.models.join(", ")],
       ["Kinds of job", node.kinds.join(", ")],
       ["GPUs", node.gpus.map((gpu) => `${gpu.name} (${bytes(gpu.memory)})`).join(", ")],
     ]),
-    group(...Object.entries(ACTIONS).map(([state, text]) => state !== node.state &&
-      button(text, () => act(() => call("PATCH", path`v1/nodes/${node.name}`, { state }))))));
+    group(...controls(node, visit)));
 
 /** @type {import("./app.js").Page} */
 export const nodesPage = {

@@ -6,8 +6,10 @@
 #include <motley/frontend.h>
 #include <motley/market.h>
 #include <motley/processor.h>
+#include <motley/router.h>
 #include <motley/runner.h>
 #include <motley/transform.h>
+#include <motley/transport.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -49,5 +51,7 @@ extern const motley_frontend broken_frontend;
 extern const motley_transform broken_transform;
 extern const motley_market broken_market;
 extern const motley_runner broken_runner;
+extern const motley_router broken_router;
+extern const motley_transport broken_transport;
 
 #endif

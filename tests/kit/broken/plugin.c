@@ -62,7 +62,9 @@ static motley_interface chosen_interface(void) {
         MOTLEY_INIT(motley_interface, .name = "frontend/1", .table = &broken_frontend),
         MOTLEY_INIT(motley_interface, .name = "transform/1", .table = &broken_transform),
         MOTLEY_INIT(motley_interface, .name = "market/1", .table = &broken_market),
-        MOTLEY_INIT(motley_interface, .name = "runner/1", .table = &broken_runner)};
+        MOTLEY_INIT(motley_interface, .name = "runner/1", .table = &broken_runner),
+        MOTLEY_INIT(motley_interface, .name = "router/1", .table = &broken_router),
+        MOTLEY_INIT(motley_interface, .name = "transport/1", .table = &broken_transport)};
     const char *name = getenv("KIT_INTERFACE");
     if (fault("lacks-a-function"))
         return (motley_interface)MOTLEY_INIT(motley_interface, .name = "policy/1",
