@@ -7,10 +7,6 @@
 
 #include <errno.h>
 
-static const char *name_in(const invocation *call) {
-    return call->options->operands.items[0];
-}
-
 static motley_status deploy(invocation *call, motley_error *error) {
     if (json_object_set_new(call->fields, "kind", json_string("function")) != 0)
         return OUT_OF_MEMORY(error);

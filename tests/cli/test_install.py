@@ -30,6 +30,16 @@ def test_the_shipped_profiles_are_installed():
     assert devices[-1]["profile"]["vendor"] == "NVIDIA"
 
 
+def test_every_header_and_module_of_the_build_is_installed():
+    def names(folder, pattern):
+        return {str(path.relative_to(folder)) for path in folder.rglob(pattern)}
+
+    assert names(COPY.find("include/motley"), "*") == names(h.SOURCE / "include/motley", "*")
+    modules = COPY.find("libmotley.so").parent / "motley"
+    assert names(modules, "*.so") == names(h.BUILD / "core/.libs/motley", "*.so")
+    assert not names(modules, "*.la")
+
+
 def test_an_example_builds_with_pkg_config():
     COPY.build_example("convnet.c", "convnet", "-lm")
     h.assert_has(h.call("./convnet", env=COPY.environment).stdout, "Their sum: 1.0000")

@@ -213,7 +213,7 @@ def test_the_pool_shows_nodes_come_serve_and_go():
     with pool("--coordinator-only", node="hub") as hub, visit(hub, hub.token) as page:
         go(page, "Market")
         go(page, "Pool")
-        shows(page, "None has joined", "No request has been routed", "heard no other node")
+        shows(page, "None has joined", "No request has been routed", "It is switched off")
         expect(page.get_by_role("row", name="hub")).to_contain_text(hub.url)
         settings = {"pool.region": "north", "pool.group": "pair"}
         with hub.worker("far", "--models", Path("served").resolve(), settings=settings):

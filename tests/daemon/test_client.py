@@ -406,7 +406,7 @@ def test_a_worker_joins_with_its_token_is_shown_and_is_forgotten_once_offline():
             titles, row = lines("node", "list")
             assert titles.endswith("LOAD TRUSTED REGION STAKE REPUTATION")
             assert row.startswith("far online 0 1 0 ") and " yes north 0" in row
-            assert {"role worker", "provider admin"} <= set(lines("node", "show", "far"))
+            assert {"role worker", "provider house"} <= set(lines("node", "show", "far"))
             assert {"nodes far", "deterministic yes"} <= set(
                 lines(*simple(), "--node", "far", "--deterministic", "--wait")
             )

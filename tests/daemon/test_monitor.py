@@ -186,11 +186,10 @@ def test_a_pool_answers_as_described_and_is_counted_in_the_metrics():
             model, x = hub.put((MODELS / "neg.onnx").read_bytes()), hub.put(floats([[1, 2, 3]]))
             job = {"kind": "inference", "model": model, "inputs": {"x": x}, "deterministic": True}
             job["requirements"] = {"node": "far", "trusted": True, "formats": ["float32"]}
-            wide = job | {"distributed": {"nodes": 2}, "requirements": {}}
-            batch = {"jobs": [job, wide, job | {"deadline": "2001-01-01T00:00:00Z"}]}
-            taken, _, refused = call("POST", "/v1/jobs/batch", batch)["jobs"]
+            batch = {"jobs": [job, job | {"deadline": "2001-01-01T00:00:00Z"}]}
+            taken, refused = call("POST", "/v1/jobs/batch", batch)["jobs"]
             assert hub.wait(taken["id"])["nodes"] == ["far"] and refused["status"] == 400
-            assert call("GET", "/v1/jobs")["jobs"][0]["distributed"] == {"nodes": 2, "mesh": "auto"}
+            assert call("GET", "/v1/jobs")["jobs"][0]["deterministic"]
             call("POST", "/v1/kernels", {"id": "echo"}, "?node=far")
             messages = {"messages": [{"data": "AAAA", "tag": 7}]}
             sent = call("POST", "/v1/kernels/{id}/batch", messages, "?node=far", id="echo")
@@ -212,7 +211,7 @@ def test_a_pool_answers_as_described_and_is_counted_in_the_metrics():
 def test_a_worker_can_be_written_from_the_description():
     with Daemon("--coordinator-only") as hub:
         call = described_call(hub)
-        description = {"cores": 1, "memory": 1 << 30, "kinds": ["inference"]}
+        description = {"cores": 1, "memory": 1 << 30, "kinds": ["inference"], "mpi": True}
         hello = {"protocol": 1, "name": "made", "instance": "one", "description": description}
         joined = call("POST", "/v1/worker/join", hello)
         own = {"node": joined["node"], "epoch": joined["epoch"]}
@@ -228,6 +227,14 @@ def test_a_worker_can_be_written_from_the_description():
         call("POST", "/v1/worker/sync", own | {"held": [], "batch": batch})
         assert hub.wait(job_id)["nodes"] == ["made"]
         assert call("GET", "/v1/nodes")["nodes"][0]["load"] == 0.5
+        call("POST", "/v1/worker/join", hello | {"name": "second", "instance": "two"})
+        wide = {
+            "kind": "inference",
+            "model": model,
+            "inputs": {"x": x},
+            "distributed": {"nodes": 2},
+        }
+        assert call("POST", "/v1/jobs", wide)["distributed"] == {"nodes": 2, "mesh": "auto"}
         call("POST", "/v1/worker/leave", own | {"forget": True})
 
 

@@ -1,4 +1,4 @@
-// The pool as a whole: its sums, coordinators and nodes, and what this coordinator routes and hears.
+// The pool as a whole, and what this coordinator routes and hears.
 
 import { get } from "./api.js";
 import { NONE, amount, bytes, count, percent, temperature } from "./format.js";
@@ -8,7 +8,8 @@ import { badge, faint, figures, heading, subheading, table } from "./widgets.js"
 /**
  * @typedef {import("./nodes.js").PoolNode} PoolNode
  * @typedef {{name: string, state: string, address: string | null}} Coordinator
- * @typedef {{name: string, serves: boolean, requests: number, under_way: number, failures: number}} Route
+ * @typedef {{name: string, serves: boolean, requests: number, under_way: number, failures: number}}
+ *   Route
  * @typedef {{name: string, mesh: string, size: number, serves: boolean, nodes: string[]}} Group
  * @typedef {{name: string, role: string, url: string | null}} Peer
  *
@@ -22,7 +23,7 @@ import { badge, faint, figures, heading, subheading, table } from "./widgets.js"
  * @property {number} gpus
  * @property {Record<string, number>} leases by purpose
  * @property {{router: string, nodes: Route[], groups: Group[]}} routing
- * @property {Peer[]} discovered
+ * @property {Peer[] | null} discovered
  */
 
 /** @param {{name: string}} row */
@@ -57,7 +58,10 @@ const coordinatorTable = (coordinators) => table(coordinators, nameOf, [
   { title: "Address", cell: (each) => each.address || NONE },
 ]);
 
-/** An offline node's last report says nothing of it now. @param {PoolNode} node */
+/**
+ * An offline node's last report says nothing of it now.
+ * @param {PoolNode} node
+ */
 const reportOf = (node) => (node.state === "offline" ? undefined : node);
 
 /** @param {PoolNode[]} nodes */
@@ -121,7 +125,8 @@ export const poolPage = {
       routing.groups.length > 0 && subheading("Mesh groups"),
       routing.groups.length > 0 && groupTable(routing.groups),
       subheading("Discovery"),
-      discovered.length ? peerTable(discovered) : faint("It is off, or has heard no other node."),
+      !discovered && faint("It is switched off."),
+      discovered && (discovered.length ? peerTable(discovered) : faint("No other node is heard.")),
       subheading("Nodes"),
       nodes.length ? nodeTable(nodes) : faint("None has joined."),
     ];

@@ -56,6 +56,13 @@ static motley_status sum(void *instance, uint32_t group, float *numbers, uint64_
     return MOTLEY_OK;
 }
 
+static motley_status sum_parts(void *instance, uint32_t group, const float *numbers, uint64_t count,
+                               float *out_sums, motley_error *error) {
+    (void)instance, (void)group, (void)error;
+    memcpy(out_sums, numbers, count * sizeof *numbers);
+    return MOTLEY_OK;
+}
+
 static void complain(void *instance, const motley_error *cause) {
     (void)instance, (void)cause;
 }
@@ -64,7 +71,7 @@ static void end_ranks(int32_t exit_status) {
     _Exit(exit_status);
 }
 
-const motley_transport broken_transport =
-    MOTLEY_INIT(motley_transport, .is_launched = is_launched, .join = join, .leave = leave,
-                .split = split, .send = send_to, .receive = receive, .broadcast = broadcast,
-                .gather = gather, .sum = sum, .complain = complain, .abort = end_ranks);
+const motley_transport broken_transport = MOTLEY_INIT(
+    motley_transport, .is_launched = is_launched, .join = join, .leave = leave, .split = split,
+    .send = send_to, .receive = receive, .broadcast = broadcast, .gather = gather, .sum = sum,
+    .sum_parts = sum_parts, .complain = complain, .abort = end_ranks);
