@@ -176,6 +176,13 @@ void visits_finish(struct scheduler *jobs, visit *list, const motley_error *erro
     }
 }
 
+/* After a sixth to a fifth of a lease, so that the next request renews it. Many waits end at one
+ * time, and so their workers share steps and flushes. */
+static uint64_t end_of_wait_ns(const job_rules *rules) {
+    const uint64_t grain_ns = (uint64_t)rules->lease_us * 1000 / 32;
+    return (steady_ns() + (uint64_t)rules->lease_us * 1000 / 5) / grain_ns * grain_ns;
+}
+
 void route_sync(http_request *request, void *context) {
     motleyd *daemon = context;
     struct scheduler *jobs = daemon->scheduler;
@@ -188,11 +195,10 @@ void route_sync(http_request *request, void *context) {
         return;
     }
     const bool waits = json_is_true(json_object_get(body, "wait"));
-    *asked =
-        (visit){.next = jobs->visits,
-                .request = request,
-                .body = body,
-                .until_ns = steady_ns() + (waits ? (uint64_t)jobs->rules.lease_us * 1000 / 5 : 0)};
+    *asked = (visit){.next = jobs->visits,
+                     .request = request,
+                     .body = body,
+                     .until_ns = waits ? end_of_wait_ns(&jobs->rules) : steady_ns()};
     jobs->visits = asked;
     jobs->syncs++;
     scheduler_wake(daemon);

@@ -1,6 +1,7 @@
 #include "claims.h"
 #include "funds.h"
 #include "job_life.h"
+#include "owners.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -159,8 +160,11 @@ static void count_use(const ending *end) {
     const double share = capacity_share(&end->ended.node->traits.has, &end->ended.held);
     const double use = store_recent_use(within, end->job.owner, end->rules) +
                        share * (double)(end->job.spec.ranks * end->result.duration_us) / 1e6;
-    sql_run(within->db, "set_recent_use", SQL_INT(end->job.owner), SQL_REAL(use),
-            SQL_INT(within->now_us));
+    owner_record *user = owner_to_change(within, end->job.owner);
+    if (user) {
+        user->recent_use = use;
+        user->used_us = within->now_us;
+    }
     sql_run(within->db, "count_attempt", SQL_INT(end->job.id), SQL_INT(end->result.duration_us),
             SQL_REAL(fmax(0, end->result.progress)));
 }

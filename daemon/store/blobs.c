@@ -2,39 +2,118 @@
 
 #include "internal.h"
 #include "owners.h"
+#include "support/fnv.h"
+
+#include <stdlib.h>
+
+enum { HOLDINGS_AT_HAND = 64 };
+
+typedef struct holding {
+    int64_t owner; /* 0 while the place is free */
+    content_id cid;
+    bool is_read;
+    int64_t size;                     /* once it is read; -1 if the owner does not hold it */
+    void *content;                    /* of a small one, once it has been asked for */
+    int64_t keep_until_us, more_jobs; /* which are not written yet, unless the first is 0 */
+} holding;
+
+struct holdings_at_hand {
+    holding places[HOLDINGS_AT_HAND];
+};
+
+static void put_away(transaction *within, holding *place) {
+    if (place->keep_until_us)
+        sql_run(within->db, "keep_holding", SQL_TEXT(place->cid.text), SQL_INT(place->owner),
+                SQL_INT(place->keep_until_us), SQL_INT(place->more_jobs));
+    free(place->content);
+    *place = (holding){0};
+}
+
+void holdings_write(transaction *within) {
+    for (size_t i = 0; within->holdings && i < HOLDINGS_AT_HAND; i++)
+        if (within->holdings->places[i].owner)
+            put_away(within, &within->holdings->places[i]);
+}
+
+/* It lasts until the next call. NULL after a failure, and for what cannot be a holding. */
+static holding *at_hand(transaction *within, int64_t owner, const char *cid) {
+    if (!within->holdings && !(within->holdings = calloc(1, sizeof *within->holdings)))
+        transaction_lacks_memory(within);
+    if (!within->holdings || sql_has_failed(within->db) || !owner || !cid ||
+        strlen(cid) >= sizeof(content_id))
+        return NULL;
+    holding *place = &within->holdings->places[fnv_text(FNV_START, cid) % HOLDINGS_AT_HAND];
+    if (place->owner != owner || strcmp(place->cid.text, cid) != 0) {
+        put_away(within, place);
+        place->owner = owner;
+        memcpy(place->cid.text, cid, strlen(cid) + 1);
+    }
+    return place;
+}
 
 static sql_rows *find_holding(transaction *within, int64_t owner, const char *cid) {
     return owner ? sql_query(within->db, "holding", SQL_TEXT(cid), SQL_INT(owner))
                  : sql_query(within->db, "any_holding", SQL_TEXT(cid));
 }
 
+int64_t holding_size(transaction *within, int64_t owner, const char *cid) {
+    holding *place = at_hand(within, owner, cid);
+    if (place && place->is_read)
+        return place->size;
+    sql_rows *row = find_holding(within, owner, cid);
+    const int64_t size = row ? sql_int(row, "size") : -1;
+    if (place) {
+        place->size = size;
+        place->is_read = true;
+    }
+    return size;
+}
+
 bool store_get_blob(transaction *within, int64_t owner, const char *cid, stored_blob *out_blob) {
-    if (!find_holding(within, owner, cid))
-        return false;
     if (!out_blob)
-        return true;
-    sql_rows *row = sql_query(within->db, "blob", SQL_TEXT(cid));
-    size_t size;
-    const void *content = sql_bytes(row, "content", &size);
-    *out_blob = (stored_blob){.size = content ? (int64_t)size : sql_int(row, "size"),
+        return holding_size(within, owner, cid) >= 0;
+    holding *place = at_hand(within, owner, cid);
+    const void *content = place ? place->content : NULL;
+    size_t size = content ? (size_t)place->size : 0;
+    if (!content) {
+        sql_rows *row = owner ? sql_query(within->db, "held_blob", SQL_TEXT(cid), SQL_INT(owner))
+                              : sql_query(within->db, "any_held_blob", SQL_TEXT(cid));
+        if (!row)
+            return false;
+        content = sql_bytes(row, "content", &size);
+        size = content ? size : (size_t)sql_int(row, "size");
+        if (place && (int64_t)size == sql_int(row, "size")) { /* and so not damaged that way */
+            place->size = (int64_t)size;
+            place->is_read = true;
+            place->content = content ? transaction_copy(within, content, size) : NULL;
+        }
+    }
+    *out_blob = (stored_blob){.size = (int64_t)size,
                               .content = content ? transaction_copy(within, content, size) : NULL};
     (void)snprintf(out_blob->cid.text, sizeof out_blob->cid.text, "%s", cid);
-    return row != NULL;
+    return true;
 }
 
 int64_t store_blob_size(transaction *within, int64_t owner, const char *cid) {
-    return sql_int(find_holding(within, owner, cid), "size");
+    const int64_t size = holding_size(within, owner, cid);
+    return size < 0 ? 0 : size;
 }
 
 void holding_change(transaction *within, int64_t owner, const char *cid, int64_t keep_us,
                     int more_jobs) {
-    sql_run(within->db, "keep_holding", SQL_TEXT(cid), SQL_INT(owner),
-            SQL_INT(within->now_us + keep_us), SQL_INT(more_jobs));
+    holding *place = at_hand(within, owner, cid);
+    if (!place)
+        return;
+    place->more_jobs += more_jobs;
+    if (within->now_us + keep_us > place->keep_until_us)
+        place->keep_until_us = within->now_us + keep_us;
 }
 
 bool store_keep_blob(transaction *within, int64_t owner, const char *cid, int64_t keep_us) {
-    return sql_count(within->db, "keep_holding", SQL_TEXT(cid), SQL_INT(owner),
-                     SQL_INT(within->now_us + keep_us), SQL_INT(0));
+    if (holding_size(within, owner, cid) < 0)
+        return false;
+    holding_change(within, owner, cid, keep_us, 0);
+    return true;
 }
 
 motley_status store_check_room(transaction *within, int64_t owner, const stored_blob *const *blobs,
@@ -44,7 +123,7 @@ motley_status store_check_room(transaction *within, int64_t owner, const stored_
         return MOTLEY_OK;
     int64_t more = 0;
     for (size_t i = 0; i < count; i++) {
-        bool is_new = !find_holding(within, owner, blobs[i]->cid.text);
+        bool is_new = holding_size(within, owner, blobs[i]->cid.text) < 0;
         for (size_t earlier = 0; earlier < i; earlier++)
             is_new &= strcmp(blobs[earlier]->cid.text, blobs[i]->cid.text) != 0;
         more += is_new ? blobs[i]->size : 0;
@@ -62,24 +141,31 @@ motley_status store_check_room(transaction *within, int64_t owner, const stored_
 
 void store_add_blob(transaction *within, int64_t owner, const stored_blob *blob, int64_t keep_us) {
     const char *cid = blob->cid.text;
+    holding *place = at_hand(within, owner, cid);
+    if (!place)
+        return;
+    free(place->content); /* which may be what this mends */
+    place->content = NULL;
     sql_run(within->db, "add_blob", SQL_TEXT(cid), SQL_INT(blob->size),
             SQL_BYTES(blob->content, blob->size));
     if (store_keep_blob(within, owner, cid, keep_us))
         return;
+    put_away(within, place);
     sql_run(within->db, "add_holding", SQL_TEXT(cid), SQL_INT(owner), SQL_INT(blob->size),
             SQL_INT(within->now_us + keep_us));
-    sql_run(within->db, "count_stored", SQL_INT(owner), SQL_INT(blob->size));
+    owner_count(within, owner, 0, blob->size);
 }
 
 static void end_holding(transaction *within, int64_t owner, const char *cid, int64_t size) {
     sql_run(within->db, "remove_holding", SQL_TEXT(cid), SQL_INT(owner));
-    sql_run(within->db, "count_stored", SQL_INT(owner), SQL_INT(-size));
+    owner_count(within, owner, 0, -size);
     if (!find_holding(within, 0, cid) && !sql_count(within->db, "remove_small_blob", SQL_TEXT(cid)))
         sql_run(within->db, "mark_unheld", SQL_TEXT(cid), SQL_INT(within->now_us));
 }
 
 motley_status store_drop_blob(transaction *within, int64_t owner, const char *cid,
                               motley_error *error) {
+    holdings_write(within);
     sql_rows *row = find_holding(within, owner, cid);
     if (!row)
         return MOTLEY_FAIL(error, STORE_ABSENT, "you have no blob %s", cid);
@@ -91,6 +177,7 @@ motley_status store_drop_blob(transaction *within, int64_t owner, const char *ci
 }
 
 json_t *store_list_blobs(transaction *within, int64_t owner, int64_t after, int64_t limit) {
+    holdings_write(within);
     json_t *list = transaction_need(within, json_array());
     sql_rows *row =
         sql_query(within->db, "holdings", SQL_INT(owner), SQL_INT(after), SQL_INT(limit + 1));
@@ -106,6 +193,7 @@ json_t *store_list_blobs(transaction *within, int64_t owner, int64_t after, int6
 }
 
 int64_t store_expire_blobs(transaction *within, int64_t most) {
+    holdings_write(within);
     int64_t count = 0;
     for (sql_rows *row;
          count < most && (row = sql_query(within->db, "expired_holding", SQL_INT(within->now_us)));

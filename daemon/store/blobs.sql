@@ -1,6 +1,13 @@
 -- name: blob
 SELECT size, content FROM blobs WHERE cid = $1;
 
+-- name: held_blob
+SELECT blobs.size, content FROM holdings JOIN blobs ON blobs.cid = holdings.cid
+WHERE holdings.cid = $1 AND owner = $2;
+
+-- name: any_held_blob
+SELECT size, content FROM blobs WHERE cid = $1 AND EXISTS (SELECT 1 FROM holdings WHERE cid = $1);
+
 -- name: holding
 SELECT size, needed_by FROM holdings WHERE cid = $1 AND owner = $2;
 
@@ -24,9 +31,6 @@ WHERE cid = $1 AND owner = $2;
 
 -- name: remove_holding
 DELETE FROM holdings WHERE cid = $1 AND owner = $2;
-
--- name: count_stored
-UPDATE owners SET stored_bytes = stored_bytes + $2 WHERE id = $1;
 
 -- name: remove_small_blob
 DELETE FROM blobs WHERE cid = $1 AND content IS NOT NULL;

@@ -15,6 +15,8 @@ struct transaction {
     const char *writer;  /* NULL unless other coordinators may share the store */
     struct books *books; /* these two are NULL in a read */
     struct roster *roster;
+    struct owners_at_hand *owners;
+    struct holdings_at_hand *holdings;
 
     int64_t now_us;
     pool_counts counts, stored_counts; /* of a write */
@@ -43,6 +45,20 @@ void roster_begin(transaction *within);
 void roster_write(transaction *within);
 void roster_end(struct roster *kept, bool was_undone);
 void roster_close(struct roster *kept);
+
+/* A transaction keeps the owners and holdings that it has lately used, and writes each row once
+ * however many jobs change it. These write what is due and forget all. They come before a statement
+ * that reads what they would write, and at the end. */
+void owners_write(transaction *within);
+void holdings_write(transaction *within);
+
+/* Its counts and its use may be changed, until the next call about an owner. NULL if there is none.
+ */
+struct owner_record *owner_to_change(transaction *within, int64_t id);
+void owner_count(transaction *within, int64_t id, int64_t more_jobs, int64_t more_bytes);
+
+/* -1 if the owner does not hold it. */
+int64_t holding_size(transaction *within, int64_t owner, const char *cid);
 
 /* place.c: where the store is. It holds the locks of a file until `place_release`. */
 typedef struct store_place {

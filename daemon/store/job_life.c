@@ -74,13 +74,13 @@ typedef struct blob_visit {
 
 static bool find_blob(void *context, const char *what, const char *name, const char *cid) {
     blob_visit *visit = context;
-    sql_rows *row = sql_query(visit->within->db, "holding", SQL_TEXT(cid), SQL_INT(visit->owner));
-    visit->bytes += sql_int(row, "size");
-    if (!row)
+    const int64_t size = holding_size(visit->within, visit->owner, cid);
+    visit->bytes += size;
+    if (size < 0)
         motley_error_set(visit->error, MOTLEY_INVALID,
                          "%s \"%.100s\": you have no blob %s; POST it to /v1/blobs first", what,
                          name, cid);
-    return row != NULL;
+    return size >= 0;
 }
 
 motley_status job_find_blobs(transaction *within, int64_t owner, const job_spec *spec,
@@ -124,7 +124,7 @@ void job_end(transaction *within, const stored_job *job, const job_ending *endin
             SQL_INT(ending->is_cached), SQL_INT(ending->is_repeatable));
     free(outputs);
     funds_settle(within, job, ending->state == JOB_COMPLETED ? MOTLEY_MARKET_COMPLETED : 0);
-    sql_run(within->db, "count_queued", SQL_INT(job->owner), SQL_INT(-1));
+    owner_count(within, job->owner, -1, 0);
     job_hold_blobs(within, job->owner, &job->spec, job->manifest, rules->keep_blobs_us, -1);
     job_hold_named(within, job->owner, job->checkpoints, -1);
     job_hold_named(within, job->owner, stored_job_claimed(job), -1);

@@ -11,9 +11,6 @@ INSERT INTO jobs (id, owner, state, line, spec, manifest, signature, idempotency
                   result_key, created_us, deadline_us, expires_us)
 VALUES ($12, $1, 'queued', $2, $3, $4, $5, $6, $7, $8, $9, $10, $11);
 
--- name: count_queued
-UPDATE owners SET queued = queued + $2 WHERE id = $1;
-
 -- name: job
 SELECT jobs.*, owners.name AS owner_name FROM jobs JOIN owners ON owners.id = jobs.owner
 WHERE jobs.id = $1 AND $2 IN (0, jobs.owner);

@@ -63,6 +63,7 @@ int64_t store_gpus_in_use(transaction *within, int64_t owner) {
 }
 
 int64_t store_count_unended(transaction *within) {
+    owners_write(within);
     return sql_int(sql_query(within->db, "unended", SQL_NONE), "jobs");
 }
 

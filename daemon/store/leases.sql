@@ -23,9 +23,6 @@ ORDER BY line, id LIMIT 1;
 SELECT * FROM jobs INDEXED BY jobs_in_line
 WHERE state = 'queued' AND not_before_us IS NULL AND line > $1 ORDER BY line, id LIMIT 1;
 
--- name: set_recent_use
-UPDATE owners SET recent_use = $2, used_us = $3 WHERE id = $1;
-
 -- name: lease_job
 UPDATE jobs
 SET state = 'starting', reason = '', progress = 0, node = $2, generation = generation + 1,

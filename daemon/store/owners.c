@@ -9,7 +9,7 @@ static int64_t cap_of(sql_rows *row, const char *column) {
     return sql_is_null(row, column) ? NO_CAP : sql_int(row, column);
 }
 
-bool store_get_owner(transaction *within, int64_t id, owner_record *out_owner) {
+static bool read_owner(transaction *within, int64_t id, owner_record *out_owner) {
     sql_rows *row = sql_query(within->db, "owner", SQL_INT(id));
     *out_owner = (owner_record){.id = id,
                                 .caps = {.weight = row ? sql_real(row, "weight") : 1,
@@ -27,6 +27,66 @@ bool store_get_owner(transaction *within, int64_t id, owner_record *out_owner) {
     return row != NULL;
 }
 
+enum { OWNERS_AT_HAND = 16 };
+
+struct owners_at_hand {
+    struct kept_owner {
+        owner_record record; /* its id is 0 while the place is free */
+        bool has_changed;
+    } places[OWNERS_AT_HAND];
+};
+
+static void put_away(transaction *within, struct kept_owner *place) {
+    const owner_record *owner = &place->record;
+    if (place->has_changed)
+        sql_run(within->db, "set_owner_use", SQL_INT(owner->id), SQL_INT(owner->queued),
+                SQL_INT(owner->stored_bytes), SQL_REAL(owner->recent_use), SQL_INT(owner->used_us));
+    place->record.id = place->has_changed = 0;
+}
+
+void owners_write(transaction *within) {
+    for (size_t i = 0; within->owners && i < OWNERS_AT_HAND; i++)
+        put_away(within, &within->owners->places[i]);
+}
+
+static struct kept_owner *keep_owner(transaction *within, int64_t id) {
+    if (!within->owners && !(within->owners = calloc(1, sizeof *within->owners)))
+        transaction_lacks_memory(within);
+    if (!id || !within->owners || sql_has_failed(within->db))
+        return NULL;
+    struct kept_owner *place = &within->owners->places[(uint64_t)id % OWNERS_AT_HAND];
+    if (place->record.id != id) {
+        put_away(within, place);
+        if (!read_owner(within, id, &place->record))
+            place->record.id = 0;
+    }
+    return place->record.id ? place : NULL;
+}
+
+bool store_get_owner(transaction *within, int64_t id, owner_record *out_owner) {
+    const struct kept_owner *place = keep_owner(within, id);
+    if (!place)
+        return read_owner(within, id, out_owner);
+    *out_owner = place->record;
+    return true;
+}
+
+owner_record *owner_to_change(transaction *within, int64_t id) {
+    struct kept_owner *place = keep_owner(within, id);
+    if (!place)
+        return NULL;
+    place->has_changed = true;
+    return &place->record;
+}
+
+void owner_count(transaction *within, int64_t id, int64_t more_jobs, int64_t more_bytes) {
+    owner_record *owner = owner_to_change(within, id);
+    if (!owner)
+        return;
+    owner->queued += more_jobs;
+    owner->stored_bytes += more_bytes;
+}
+
 motley_status store_find_owner(transaction *within, const char *name, owner_record *out_owner,
                                motley_error *error) {
     int64_t id = sql_int(sql_query(within->db, "owner_named", SQL_TEXT(name)), "id");
@@ -38,12 +98,14 @@ motley_status store_find_owner(transaction *within, const char *name, owner_reco
 #define SQL_CAP(cap) SQL_INT_IF((cap) != NO_CAP, cap)
 
 void store_set_caps(transaction *within, int64_t id, const owner_caps *caps) {
+    owners_write(within);
     sql_run(within->db, "set_caps", SQL_INT(id), SQL_REAL(caps->weight),
             SQL_INT(caps->max_priority), SQL_CAP(caps->max_gpus), SQL_CAP(caps->max_queued),
             SQL_CAP(caps->max_stored_bytes), SQL_CAP(caps->max_run_us));
 }
 
 json_t *store_list_owners(transaction *within, int64_t id) {
+    owners_write(within);
     json_t *list = transaction_need(within, json_array());
     for (sql_rows *row = sql_query(within->db, "owners", SQL_INT(id)); row; row = sql_next(row))
         transaction_append(

@@ -17,6 +17,9 @@ SET weight = $2, max_priority = $3, max_gpus = $4, max_queued = $5, max_stored_b
     max_run_us = $7
 WHERE id = $1;
 
+-- name: set_owner_use
+UPDATE owners SET queued = $2, stored_bytes = $3, recent_use = $4, used_us = $5 WHERE id = $1;
+
 -- name: count_access
 SELECT (SELECT count(*) FROM owners) AS owners, (SELECT count(*) FROM tokens) AS tokens;
 

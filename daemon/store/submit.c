@@ -134,7 +134,7 @@ static int64_t insert(submission *taken) {
     free(spec_text);
     free(manifest_text);
     json_decref(described);
-    sql_run(within->db, "count_queued", SQL_INT(job->owner), SQL_INT(1));
+    owner_count(within, job->owner, 1, 0);
     job_hold_blobs(within, job->owner, spec, taken->manifest, 0, 1);
     return within->counts.job;
 }

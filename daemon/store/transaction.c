@@ -64,6 +64,8 @@ motley_status transaction_end(transaction *within, motley_error *error) {
     const pool_counts *counts = &within->counts;
     books_write(within);
     roster_write(within);
+    owners_write(within);
+    holdings_write(within);
     if (memcmp(counts, &within->stored_counts, sizeof *counts) != 0)
         sql_run(within->db, "set_counts", SQL_INT(counts->job), SQL_INT(counts->posting),
                 SQL_INT(counts->entry), SQL_INT(counts->snapshot_entry), SQL_INT(counts->change));
@@ -80,4 +82,6 @@ void transaction_close(transaction *within) {
     roster_close(within->roster);
     sql_close(within->db);
     free(within->ended_jobs);
+    free(within->owners);
+    free(within->holdings);
 }

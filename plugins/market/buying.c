@@ -220,13 +220,13 @@ motley_status query_quote(machine *market, const command *given) {
     request asked = {given, given->owner, MOST, NULL};
     if (house_sells(market, given))
         return query_prices(market, given);
-    offer *offers = calloc(market->nodes.count, sizeof *offers);
+    node *only = given->node ? table_find(&market->nodes, given->node) : NULL;
+    offer *offers = calloc(only ? 1 : market->nodes.count, sizeof *offers);
     if (!offers)
         return NO_MEMORY(market);
     size_t count = 0;
-    FOR_EACH_RECORD (node, seller, &market->nodes) {
-        if (given->node && given->node != seller->entry.id)
-            continue;
+    for (node *seller = only ? only : table_next(&market->nodes, NULL); seller;
+         seller = only ? NULL : table_next(&market->nodes, seller)) {
         offer now = offer_now(market, &asked, seller), later = {0};
         if (now.fit == FIT_FREE)
             later = offer_later(market, &asked, &now, false);
