@@ -172,7 +172,13 @@ void transactions_open(sql *db) {
     link->knows_commits = true;
 }
 
-/* The rival has a connection of its own, as another coordinator would. */
+static bool is_alive(sql *db) {
+    server_send(db, "SELECT 1", 0, NULL);
+    return server_await_number(db);
+}
+
+/* The rival has a connection of its own, as another coordinator would. A connection that is lost
+ * meanwhile says nothing against the server. */
 static void try_rival(sql *db, sql *rival) {
     server_send(rival, "SELECT (current_setting('fsync') = 'on')::int", 0, NULL);
     if (!server_await_number(rival))
@@ -182,7 +188,7 @@ static void try_rival(sql *db, sql *rival) {
     if (!is_sound(rival))
         return;
     server_send(db, "SELECT pg_try_advisory_xact_lock(" LOCK_KEY ")::int", 0, NULL);
-    if (server_await_number(db))
+    if (server_await_number(db) && is_alive(rival))
         sql_fail(db, MOTLEY_USAGE,
                  "it gave its lock to two writers at once; connect to one server, and not through "
                  "a balancer or a pool of transactions");
@@ -192,8 +198,7 @@ static void try_rival(sql *db, sql *rival) {
         return;
     (void)take_lock(db);
     roll_back(db);
-    server_send(rival, "SELECT 1", 0, NULL);
-    if (server_await_number(rival) || !is_sound(db)) {
+    if (is_alive(rival)) {
         db->failure.status = MOTLEY_OK;
         sql_fail(db, MOTLEY_USAGE, "it does not take its lock from a writer that has stalled");
     }
