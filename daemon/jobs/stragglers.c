@@ -1,5 +1,6 @@
 /* A job that takes far longer than it would on a node that is idle runs there too. */
 #include "placement.h"
+#include "purchase.h"
 
 enum {
     LEAST_GAIN_US = 20000, /* less is lost in starting it */
@@ -26,7 +27,7 @@ static bool may_race(transaction *within, lease *held) {
     return job && job->spec.retries && job->spec.ranks == 1 && !job->spec.needs.max_gpus;
 }
 
-/* False if no node is idle. */
+/* False if no node is idle that the market would sell to it. */
 static bool race(planning *plan, lease *held) {
     survey found;
     placement_survey(plan, &held->loaded, 0, &found);
@@ -34,7 +35,9 @@ static bool race(planning *plan, lease *held) {
     for (const seat *each = found.free; each < found.free + found.free_count; each++)
         if (each->node != held->node &&
             (!best || placement_expected_us(plan, held->likeness, each->node) <
-                          placement_expected_us(plan, held->likeness, best->node)))
+                          placement_expected_us(plan, held->likeness, best->node)) &&
+            purchase_quote(plan->within, &held->loaded, each->node, &each->held,
+                           &(motley_market_offer){0}))
             best = each;
     if (!best)
         return false;

@@ -181,6 +181,8 @@ static const char *pay(const ending *end) {
         return shortage;
     if (!(ended->node->flags & NODE_IS_TRUSTED) && !has_completed && !ended->stop)
         return NULL;
+    if (ended->purpose == LEASE_SPARE && !has_completed && ended->stop == STOP_OUTBID)
+        return NULL; /* it gave way by the pool's choice, and not by its owner's priority */
     if (ended->purpose != LEASE_BOUGHT && !funds_buy_late(within, &end->job, ended))
         return NULL;
     return funds_meter(within, &end->job, &end->result.used, true, NULL);

@@ -148,8 +148,13 @@ bool funds_buy_late(transaction *within, const stored_job *job, const lease *end
     motley_market_command wants = JOB_COMMAND(BUY, job, .node = (uint64_t)ended->node->id,
                                               .price = job->spec.needs.max_price);
     capacity_of_grant(&ended->node->traits.has, &ended->held, wants.values);
+    if (!within->books)
+        return false;
     funds_release(within, job, 0);
-    return within->books && books_call(within, &wants, NULL, NULL, NULL) == MOTLEY_OK;
+    motley_status status = books_call(within, &wants, NULL, NULL, NULL);
+    if (status == MOTLEY_PENDING && funds_release_waiting(within)) /* for this very run to stop */
+        status = books_call(within, &wants, NULL, NULL, NULL);
+    return status == MOTLEY_OK;
 }
 
 bool funds_sponsor(transaction *within, const stored_job *job) {

@@ -10,7 +10,7 @@ from cluster import LEASE
 from motleyd import ENDED
 from traders import Trader
 
-MOST_UNENDED, CALLS_A_TURN = 24, 25
+MOST_UNENDED, CALLS_A_TURN = 32, 25
 
 
 class Customer(Trader):
@@ -53,7 +53,10 @@ class Customer(Trader):
     def submit(self, key):
         """An output of 100 kB is a file in the shared folder, and travels by itself."""
         dice = self.random
-        does = {"ms": dice.choice([0, 0, 20, 100, 300, 900]), "bytes": dice.choice([0, 0, 100_000])}
+        does = {
+            "ms": dice.choice([0, 0, 10, 10, 30, 30, 100, 400]),
+            "bytes": dice.choice([0, 0, 100_000]),
+        }
         does["bytes"] += does["bytes"] and dice.randrange(1000)
         job = {"kind": "probe", "parameters": does, "budget": dice.choice([None, "50"])}
         job_id = self.call("POST", "/v1/jobs", json.dumps(job | {"idempotency_key": key}))["id"]

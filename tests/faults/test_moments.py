@@ -38,6 +38,17 @@ class Trap:
         return asking
 
 
+def hold_back_results(network, name):
+    """Returns what ends that."""
+
+    def watch(segment):
+        if segment.sender == name and b'"outcome":' in segment.data:
+            segment.data = b""
+
+    network.watchers.append(watch)
+    return lambda: network.watchers.remove(watch)
+
+
 def test_a_paused_workers_late_result_is_neither_recorded_nor_paid():
     with Cluster(2, ["late", "timely"]) as cluster:
         front, network = cluster.front, cluster.network
@@ -45,11 +56,7 @@ def test_a_paused_workers_late_result_is_neither_recorded_nor_paid():
         late = cluster.add_worker("late", "paula")
         job_id = front.hold(token=ada, budget="900")
 
-        def hold_back(segment):
-            if segment.sender == "late" and b'"outcome":"completed"' in segment.data:
-                segment.data = b""
-
-        network.watchers.append(hold_back)
+        let_through = hold_back_results(network, "late")
         front.open()
         until(lambda: cluster.witness.sent[job_id], what="its result")
         late.signal(signal.SIGSTOP)
@@ -58,7 +65,7 @@ def test_a_paused_workers_late_result_is_neither_recorded_nor_paid():
         until(lambda: len(front.started()) == 2, what="the second run")
 
         # It comes back while the job still runs, so only the fence stands in its result's way.
-        network.watchers.remove(hold_back)
+        let_through()
         late.signal(signal.SIGCONT)
         late.await_line(LOST_LEASE)
         until(lambda: not late.call("GET", "/v1/stats")["worker"]["attempts"])
@@ -72,6 +79,70 @@ def test_a_paused_workers_late_result_is_neither_recorded_nor_paid():
         assert front.has("paula") == 0 < front.has("sam") <= cost_of(job)
         assert front.has("ada") == 1000 - cost_of(job)
         assert front.audit()["escrowed"] == "0"
+
+
+def race(cluster):
+    """Starts a job of ada's on the worker "slow" that straggles until the gate opens."""
+    front = cluster.front
+    ada = front.funded("ada", 1000)
+    cluster.add_worker("slow")
+    front.open()
+    front.wait(front.probe(ada, "gate"))  # which shows how long it should take
+    (front.folder / "gate").unlink()
+    return front.hold(token=ada)
+
+
+def race_and_displace(cluster, meanwhile):
+    """The job runs on "idle" too, and after `meanwhile` another job claims that node."""
+    front, job_id = cluster.front, race(cluster)
+    cluster.add_worker("idle", "sam")
+    until(lambda: front.started().count(job_id) == 2, what="the second run")
+    let_through = hold_back_results(cluster.network, "idle")
+    meanwhile(job_id)
+    front.waits(front.probe(requirements={"node": "idle"}), "work to stop")
+    let_through()
+    return job_id
+
+
+RACES = {"jobs__lease": "60s", "pool__stragglers": 2}
+
+
+def test_a_second_run_that_wins_as_it_is_displaced_is_paid():
+    with Cluster(1, ["slow", "idle"], **RACES) as cluster:
+
+        def finish(job_id):
+            hold_back_results(cluster.network, "slow")
+            cluster.front.open()
+            until(lambda: len(cluster.witness.sent[job_id]) == 2, what="both results")
+
+        job = cluster.front.wait(race_and_displace(cluster, finish))
+        assert job["nodes"] == ["idle"] and cost_of(job) > 0, job
+        cluster.witness.check([job])
+
+
+def test_a_second_run_that_is_displaced_costs_nothing_though_the_first_is_lost():
+    with Cluster(1, ["slow", "idle"], **RACES) as cluster:
+
+        def lose_the_first(_):
+            cluster.workers[0].kill()
+            cluster.front.call("PATCH", "/v1/nodes/slow", {"state": "draining"})
+            cluster.workers[0].launch().await_line("joined", 2)
+
+        job_id = race_and_displace(cluster, lose_the_first)
+        until(lambda: cluster.front.started().count(job_id) == 3, what="the third run")
+        cluster.front.open()
+        cluster.witness.check([cluster.front.wait(job_id)])
+
+
+def test_no_second_run_goes_to_a_node_that_the_market_would_not_sell():
+    with Cluster(
+        1, ["slow", "unstaked", "fair"], plugins__fixed__least_stake=1, **RACES
+    ) as cluster:
+        front, job_id = cluster.front, race(cluster)
+        cluster.add_worker("unstaked", "sam")
+        cluster.add_worker("fair")
+        until(lambda: front.started().count(job_id) == 2, what="the second run")
+        assert front.log_of(job_id) == ["it is slow on slow, so fair runs it too"]
 
 
 def stall_a_write(stall):

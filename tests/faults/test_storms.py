@@ -85,7 +85,7 @@ def weather_a_storm(seed, coordinators):
         front = cluster.front
         tokens = {owner: front.funded(owner, CASH) for owner in ("ada", "bo", "cy", "paula", "sam")}
         for name, owner in WORKERS.items():
-            cluster.add_worker(name, owner, jobs__cores=2)
+            cluster.add_worker(name, owner, jobs__cores=3)
         del tokens["sam"]
         customers = [Customer(cluster, seed, *pair) for pair in tokens.items()]
         storm = Storm(cluster, f"{seed}-{coordinators}")
