@@ -8,7 +8,7 @@ from .rig import Rig
 
 
 def test_the_first_token_is_private_and_no_secret_is_stored_or_logged():
-    with Rig(daemon__log_level="debug") as rig:
+    with Rig(daemon__log_level="debug", daemon__store="") as rig:
         assert stat.S_IMODE(rig.token_file.stat().st_mode) == 0o600
         secrets = [rig.token, rig.add_owner("ann")]
         listed = rig.request("GET", "/v1/tokens").body

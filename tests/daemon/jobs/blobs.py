@@ -13,7 +13,7 @@ LARGE = random.Random(0).randbytes(3 << 20)
 
 
 def files(rig):
-    return [path for name in ("blobs", "scratch") for path in (rig.data / name).iterdir()]
+    return [path for name in ("blobs", "scratch") for path in (rig.data / name).glob("[!.]*")]
 
 
 def test_bytes_of_any_size_come_back_under_their_content_id():

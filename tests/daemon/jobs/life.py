@@ -67,7 +67,7 @@ def test_each_limit_stops_a_job_with_its_name():
         rig.hold()
         rig.fails(rig.probe(deadline="300ms"), "deadline passed while it waited")
         rig.fails(rig.probe(requirements={"max_latency": "100ms"}), "max_latency")
-        assert not list((rig.data / "blobs").iterdir())
+        assert not list((rig.data / "blobs").glob("b*"))
 
 
 def test_a_deadline_is_a_time_in_any_zone_or_a_duration():
@@ -260,5 +260,5 @@ def test_old_jobs_are_forgotten_and_their_ids_never_return():
     with Rig(jobs__keep="200ms") as rig:
         job_id = rig.probe(does={"bytes": 1 << 20})
         until(lambda: rig.request("GET", f"/v1/jobs/{job_id}").status == 404)
-        until(lambda: not list((rig.data / "blobs").iterdir()))
+        until(lambda: not list((rig.data / "blobs").glob("b*")))
         assert int(rig.probe()) > int(job_id)

@@ -180,7 +180,7 @@ def test_a_preference_that_cannot_be_met_is_logged():
 
 
 def test_a_queued_job_that_a_restart_has_made_impossible_is_told_so():
-    with Rig(jobs__cores=2) as rig:
+    with Rig(daemon__store="", jobs__cores=2) as rig:
         rig.call("PATCH", "/v1/nodes/here", {"state": "draining"})
         large, small = rig.probe(requirements={"cores": 2}), rig.probe()
         rig.stop()

@@ -118,7 +118,7 @@ def test_the_audit_finds_a_ledger_that_was_changed():
         ("DELETE FROM postings WHERE id = 1", "overdraws"),
         ("UPDATE jobs SET state = 'failed', ended_us = 1", "has ended, but its escrow of 2"),
     ]:
-        with Exchange() as rig:
+        with Exchange(daemon__store="") as rig:
             rig.call("PATCH", "/v1/nodes/here", {"state": "draining"})
             rig.probe(rig.funded("ada", 3), budget="2")
             verdict = tamper(rig, statement)

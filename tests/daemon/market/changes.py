@@ -89,7 +89,7 @@ def make_store_of_version_1(path, owners, jobs):
 def test_a_store_from_before_the_market_keeps_its_jobs_and_their_budgets():
     jobs = [("ada", "running", "50"), ("ada", "queued", "20"), ("ada", "queued", None)]
     jobs += [("admin", "queued", "30"), ("ada", "queued", "0.000001")]
-    rig = Exchange()
+    rig = Exchange(daemon__store="")
     rig.data.mkdir(mode=0o700)
     make_store_of_version_1(rig.data / "store.sqlite", ["admin", "ada"], jobs)
     with rig:
@@ -100,7 +100,7 @@ def test_a_store_from_before_the_market_keeps_its_jobs_and_their_budgets():
 
 
 def test_an_older_owner_with_the_name_of_the_house_gets_only_its_own_account():
-    with Exchange() as rig:
+    with Exchange(daemon__store="") as rig:
         ada = rig.funded("ada", 1)
         rig.post("deposit", owner="house", amount="7")
         rig.stop()

@@ -83,7 +83,7 @@ def test_a_coordinator_that_cannot_share_says_why():
 
 def test_a_store_moves_whole():
     def everything(rig):
-        lists = ["/v1/jobs", "/v1/tokens", "/v1/owners", "/v1/blobs", "/v1/jobs/1/logs"]
+        lists = ["/v1/jobs/1", "/v1/tokens", "/v1/owners", "/v1/blobs", "/v1/jobs/1/logs"]
         return [rig.call("GET", path) for path in lists] + rig.everything()[1:]
 
     def move(rig, url):
@@ -108,4 +108,4 @@ def test_a_store_moves_whole():
             assert now == then, f"\n{now}\n{then}"
         assert rig.content(done["outputs"]["report"], token=ada)
         rig.call("PATCH", "/v1/nodes/here", {"state": "online"})
-        assert rig.wait(waiting) and rig.wait(rig.probe(ada))["id"] == "3"
+        assert rig.wait(waiting)["budget"] == "5" and rig.wait(rig.probe(ada))["id"] == "3"
