@@ -1,3 +1,3 @@
-MESH_TESTS = tests/mesh/test_memory.py tests/mesh/test_mesh.py
+MESH_TESTS = tests/mesh/in_one_process.py tests/mesh/test_memory.py tests/mesh/test_mesh.py
 TESTS += $(MESH_TESTS)
 EXTRA_DIST += $(MESH_TESTS) tests/mesh/models_agree.py tests/mesh/ranks.py tests/mesh/suite

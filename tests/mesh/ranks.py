@@ -1,5 +1,6 @@
 """Runs a command on a mesh, as processes under MPICH or as threads on simulated devices."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,8 @@ import tap
 from onnx import numpy_helper
 
 MPIEXEC = shutil.which("mpiexec.mpich")
+# hwloc's plugins leak, and are unloaded before a suppression could name them.
+os.environ["HWLOC_PLUGINS_PATH"] = os.devnull
 CARDS = ["a", "b", "c", "d"]
 
 

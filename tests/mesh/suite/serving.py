@@ -20,7 +20,8 @@ def group(count, mesh):
     r.needs_mpi()
     if not motleyd.MOTLEYD.exists():
         raise tap.Skip("motleyd is not built")
-    settings, prefix = {"language.mesh": mesh}, [r.MPIEXEC, "-n", count]
+    settings = {"language.mesh": mesh}
+    prefix = ["sh", "-c", 'exec "$@" >&2', "sh", r.MPIEXEC, "-n", count]
     return motleyd.Daemon("--models", "models", settings=settings, prefix=prefix)
 
 
