@@ -136,7 +136,7 @@ static motley_status obey(follower *self, chorus_order *order, motley_error *err
     const mesh *ranks = self->group.ranks;
     MOTLEY_TRY(from_leader(ranks, order, sizeof *order, error));
     free(self->data);
-    if (!(self->data = malloc(order->bytes + 1)))
+    if (!(self->data = calloc(order->bytes + 1, 1)))
         return OUT_OF_MEMORY(error);
     MOTLEY_TRY(from_leader(ranks, self->data, order->bytes, error));
     if (order->kind == ORDER_OPEN)

@@ -100,11 +100,10 @@ static motley_status load(generator *self, const char *folder, decoder_source *s
 static motley_status choose_mesh(const generator *self, motley_graph *graph, motley_error *error) {
     chorus *group = self->options.chorus;
     const motley_value *logits = logits_of(motley_graph_describe(graph));
-    const double row =
-        logits && logits->view->rank == 3
-            ? (double)logits->view->dims[2] * motley_dtype_bits(logits->view->dtype) / 8
-            : 0;
-    const mesh_demand demand = {1, row > 0 ? row / logits->expected_bytes : 1, 1, false};
+    mesh_demand demand = {1, 1, 1, false};
+    if (logits && logits->view->rank == 3 && logits->view->dims[2] > 0)
+        demand.scale = (double)logits->view->dims[2] * motley_dtype_bits(logits->view->dtype) / 8 /
+                       logits->expected_bytes;
     const motley_status status =
         mesh_choose(group->ranks, &(mesh_work){.graph = graph}, &demand, error);
     if (status != MOTLEY_OK)

@@ -28,7 +28,7 @@ motley_status opening_agree(chorus *group, motley_status own, uint64_t hash, mot
 /* shared.c. Wraps a rank's decoder in one whose step is that of all ranks. After a failure,
  * `*own` is as it was. */
 motley_status shared_open(const decoder_source *source, decoder **own, motley_error *error);
-motley_status shared_follow_step(decoder *shared, const void *data, motley_error *error);
+motley_status shared_follow_step(decoder *base, const void *data, motley_error *error);
 
 decoder *generator_decoder(const generator *self);
 

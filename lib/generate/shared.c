@@ -45,8 +45,10 @@ static size_t batch_tokens(const shared *self, const token_run *runs, size_t cou
     size_t tokens = 0;
     for (const token_run *run = runs; run < runs + count; run++)
         tokens += is_here(self, run) ? run->count : 0;
-    size_t batches = stages > 1 && self->own->mixes_streams ? tokens / LEAST_BATCH_TOKENS : 1;
-    batches = batches > BATCHES_A_STAGE * stages ? BATCHES_A_STAGE * stages : batches + !batches;
+    size_t batches = 1;
+    while (stages > 1 && self->own->mixes_streams && batches < BATCHES_A_STAGE * stages &&
+           (batches + 1) * LEAST_BATCH_TOKENS <= tokens)
+        batches++;
     ranks->micro_batches =
         batches > ranks->micro_batches ? (uint32_t)batches : ranks->micro_batches;
     return (tokens + batches - 1) / batches;

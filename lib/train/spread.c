@@ -190,13 +190,14 @@ static motley_status run_batches(const spread *self, const shared_machine *used,
 static void add_up_gradients(const spread *self, const shared_machine *used, float share) {
     const trained_model *model = &self->whole->model;
     for (uint32_t i = 0; i < model->weight_count; i++) {
-        const motley_view *sum =
-            self->gradients.pieces[i] ? motley_tensor_view(self->gradients.pieces[i]) : NULL;
-        float *restrict to = sum ? sum->data : NULL;
-        const int64_t count = sum ? motley_view_count(sum) : 0;
-        if (to && !used->batches)
+        if (!self->gradients.pieces[i])
+            continue;
+        const motley_view *sum = motley_tensor_view(self->gradients.pieces[i]);
+        const int64_t count = motley_view_count(sum);
+        float *restrict to = sum->data;
+        if (!used->batches)
             memset(to, 0, motley_view_bytes(sum));
-        for (uint32_t batch = 1; to && batch < used->batches; batch++) {
+        for (uint32_t batch = 1; batch < used->batches; batch++) {
             const float *from =
                 motley_tensor_view(program_output(used->program, batch, 1 + i))->data;
             for (int64_t k = 0; k < count; k++)

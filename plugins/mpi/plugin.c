@@ -11,6 +11,10 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define OUT_OF_MEMORY(error) MOTLEY_FAIL((error), MOTLEY_NO_MEMORY, "out of memory")
 
+#ifndef MPI_LIBRARY
+#define MPI_LIBRARY "libmpi.so.12"
+#endif
+
 enum { MAX_GROUPS = 16, TAG_DATA = 0, TAG_COMPLAINT = 1, POLLS = 16 };
 
 /* In seconds, and bytes a second. A transfer moves only while both ends poll. */
