@@ -6,11 +6,11 @@ SH_LOG_COMPILER = bash
 PY_LOG_DRIVER = $(LOG_DRIVER)
 PY_LOG_COMPILER = bash $(srcdir)/tests/support/python.sh
 # GCC 12's ASan misreads the thread-local storage of libraries loaded late, and then crashes at
-# exit; intercept_tls_get_addr=0 stops it guessing.
+# exit; intercept_tls_get_addr=0 stops it guessing. UCX's hooks on mmap crash under TSan.
 AM_TESTS_ENVIRONMENT = export MOTLEY_SOURCE='$(abs_srcdir)' MOTLEY_BUILD='$(abs_builddir)' \
 	MOTLEY='$(abs_builddir)/cli/motley' MOTLEY_SANITIZER='$(SANITIZER)' \
 	XDG_CACHE_HOME="$(abs_builddir)/tests/cache/$$$$" \
-	ASAN_OPTIONS=intercept_tls_get_addr=0 \
+	ASAN_OPTIONS=intercept_tls_get_addr=0 UCX_MEM_EVENTS=no \
 	LSAN_OPTIONS='suppressions=$(abs_srcdir)/tests/support/leaks.supp:print_suppressions=0'; \
 	rm -rf "$$XDG_CACHE_HOME";
 
