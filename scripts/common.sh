@@ -67,3 +67,8 @@ ensure_python() {
             -r "$root/scripts/requirements.txt" &&
         touch "$stamp"
 }
+
+# Copies a suite's output, and fails if a test did not pass.
+pass_on_results() {
+    awk '{ print; fflush() } /^not ok|# SKIP/ { failed = 1 } END { exit failed }'
+}

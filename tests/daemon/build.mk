@@ -1,6 +1,6 @@
 # A unit test links daemon/libdaemon.la beside $(TEST_LIBS), with NAME_CPPFLAGS = $(DAEMON_CPPFLAGS).
 EXTRA_DIST += tests/daemon/kills.py tests/daemon/motleyd.py tests/daemon/pooled \
-	tests/daemon/postgres.py
+	tests/daemon/postgres.py tests/daemon/soak.py
 
 daemon_suites = tests/daemon/test_client.py tests/daemon/test_durability.py \
 	tests/daemon/test_jobs.py tests/daemon/test_language.py tests/daemon/test_market.py \

@@ -173,7 +173,7 @@ def test_the_cost_policy_follows_the_markets_prices():
 
 
 def test_a_full_disk_undoes_a_payment_together_with_its_cause():
-    with Exchange("spot") as rig:
+    with Exchange("spot", daemon__store="") as rig:
         ada = rig.funded("ada", 100)
         job_id = rig.hold(token=ada, budget="50")
         limit = resource.RLIM_INFINITY
