@@ -36,12 +36,9 @@ FILES(EMBED)
 static const struct { const char *name, *type, *text; } files[] = {FILES(ENTRY)};
 
 /* With Trusted Types required and none allowed, no script can turn a text into markup. */
-static const char policy[] =
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-    "require-trusted-types-for 'script'; trusted-types 'none'";
+static const char own_policy[] = DASHBOARD_POLICY "script-src 'self'; trusted-types 'none'";
 
-static void send_text(http_request *request, const char *type, const char *text) {
+void dashboard_send(http_request *request, const char *policy, const char *type, const char *text) {
     struct evbuffer *body = evbuffer_new();
     if (body && evbuffer_add_reference(body, text, strlen(text), NULL, NULL) == 0) {
         http_set_header(request, "Content-Security-Policy", policy);
@@ -57,7 +54,7 @@ static void send_text(http_request *request, const char *type, const char *text)
 
 static void answer_page(http_request *request, void *context) {
     (void)context;
-    send_text(request, "text/html; charset=utf-8", web_index);
+    dashboard_send(request, own_policy, "text/html; charset=utf-8", web_index);
 }
 
 static void answer_file(http_request *request, void *context) {
@@ -65,7 +62,7 @@ static void answer_file(http_request *request, void *context) {
     const char *name = http_parameter(request, "file");
     for (size_t i = 0; i < COUNT_OF(files); i++)
         if (strcmp(files[i].name, name) == 0) {
-            send_text(request, files[i].type, files[i].text);
+            dashboard_send(request, own_policy, files[i].type, files[i].text);
             return;
         }
     http_fail(request, 404, "the dashboard has no file \"%.64s\"", name);
@@ -74,6 +71,7 @@ static void answer_file(http_request *request, void *context) {
 static motley_status start(motleyd *daemon, motley_error *error) {
     static const http_route routes[] = {{"GET", "/", answer_page, ROLE_NONE, 0},
                                         {"GET", "/dashboard/{file}", answer_file, ROLE_NONE, 0}};
+    MOTLEY_TRY(volunteer_add_routes(daemon, error));
     return http_server_add_routes(daemon->http, routes, COUNT_OF(routes), NULL, error);
 }
 

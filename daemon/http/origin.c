@@ -64,11 +64,11 @@ static bool is_own_origin(const http_request *request, const char *origin, const
            !strcasecmp(origin + 7, host);
 }
 
-/* A link to the dashboard, whose page changes nothing and is not shown to the site that links. */
+/* A link to a web page, which changes nothing by itself and is not shown to the site that links. */
 static bool is_link_to_front_page(const http_request *request) {
     const char *destination = http_header(request, "Sec-Fetch-Dest");
     return destination && !strcmp(destination, "document") && !strcmp(request->method, "GET") &&
-           !strcmp(request->path, "/");
+           (!strcmp(request->path, "/") || !strcmp(request->path, "/volunteer"));
 }
 
 bool origin_check(http_request *request) {

@@ -78,6 +78,14 @@ static motley_status list_accounts(market_request *call, transaction *within, mo
     return MOTLEY_OK;
 }
 
+/* All that a worker's token may see of the market. */
+static motley_status show_earner(market_request *call, transaction *within, motley_error *error) {
+    const caller *who = caller_of(call->asked.request);
+    call->asked.reply = json_pack("{s:o,s:b}", "account", describe_account(within, who->owner_id),
+                                  "trusted", caller_is_house(who));
+    return call->asked.reply ? MOTLEY_OK : OUT_OF_MEMORY(error);
+}
+
 static motley_status list_holdings(market_request *call, transaction *within, motley_error *error) {
     int64_t owner;
     MOTLEY_TRY(read_scope(call, within, &owner, error));
@@ -337,6 +345,7 @@ static motley_status show_usage(market_request *call, transaction *within, motle
 const market_route viewing_routes[] = {
     ROUTE("market", USER, "", .write = show_market),
     ROUTE("market/accounts", USER, "owner", .write = list_accounts, .flags = ROUTE_FLUSHES),
+    ROUTE("worker/account", WORKER, "", .write = show_earner),
     ROUTE("market/holdings", USER, "owner", .write = list_holdings),
     ROUTE("market/listings", USER, "", .write = list_listings),
     ROUTE("market/statistics", USER, "", .write = list_books),

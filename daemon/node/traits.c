@@ -109,11 +109,12 @@ motley_status traits_read(const json_t *description, node_traits *out_traits, mo
     *traits = (node_traits){.version = "", .region = ""};
     MOTLEY_TRY(fields_check(description,
                             "version cores memory reserved gpus accelerators only_gpus processors "
-                            "kinds formats mpi region stake address core_flops watts group",
+                            "kinds formats lacks mpi region stake address core_flops watts group",
                             error));
     MOTLEY_TRY(read_capacity(description, &traits->has, error));
     MOTLEY_TRY(read_names(description, "kinds", &traits->kinds, error));
     MOTLEY_TRY(read_names(description, "formats", &traits->formats, error));
+    MOTLEY_TRY(read_names(description, "lacks", &traits->lacks, error));
     MOTLEY_TRY(field_text(description, "version", MAX_KIND, &traits->version, error));
     MOTLEY_TRY(field_text(description, "region", MAX_LABEL, &traits->region, error));
     MOTLEY_TRY(market_set_region(&(motley_market_command){0}, traits->region, error));
@@ -148,6 +149,14 @@ motley_status traits_suit(const node_traits *traits, const job_spec *spec, motle
             return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED,
                                "it can never run: this node does not run the format \"%.64s\"",
                                format);
+    }
+    for (size_t i = 0; i < json_array_size(traits->lacks); i++) {
+        const char *name = json_string_value(json_array_get(traits->lacks, i));
+        const json_t *value = json_object_get(spec->parameters, name);
+        if (value && !json_is_null(value))
+            return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED,
+                               "it can never run: this node cannot honour the parameter \"%s\"",
+                               name);
     }
     return capacity_check(&traits->has, spec, error);
 }

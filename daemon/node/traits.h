@@ -19,6 +19,7 @@ typedef struct node_group {
 typedef struct node_traits {
     node_capacity has; /* without cores, if it only coordinates */
     const json_t *kinds, *formats;
+    const json_t *lacks; /* parameters of those kinds that it cannot honour */
     const char *version, *region;
     const char *address; /* at which the pool may call it, or NULL */
     int64_t stake;

@@ -37,9 +37,10 @@ void claim_make(transaction *within, const lease *ended, const stored_job *job,
                 const attempt_result *result, json_t *outputs) {
     const pool_node *node = ended->node;
     json_t *claim = transaction_need(
-        within, json_pack("{s:s,s:I,s:I,s:I,s:O*,s:o}", "name", node->name, "node",
+        within, json_pack("{s:s,s:I,s:I,s:I,s:O*,s:b,s:o}", "name", node->name, "node",
                           (json_int_t)node->id, "provider", (json_int_t)node->provider,
-                          "generation", (json_int_t)ended->generation, "outputs", outputs, "used",
+                          "generation", (json_int_t)ended->generation, "outputs", outputs, "unable",
+                          result->outcome == ATTEMPT_FAILED_FOR_NOW, "used",
                           uses_to_json(result->used.lines, result->used.count)));
     char *text = transaction_dump(within, claim), reason[sizeof(motley_error) + 512];
     sql_run(within->db, "set_claim", SQL_INT(job->id), SQL_TEXT(text));
@@ -73,8 +74,14 @@ static const char *pay_stranger(transaction *within, const stored_job *job) {
 /* Two runs of a job that draws random numbers or reads a clock may differ, and both be right. */
 bool claim_judge(transaction *within, const stored_job *job, const attempt_result *check,
                  const job_rules *rules, const char **out_shortage) {
+    /* One who could not run it there and then has claimed nothing, and has earned nothing. */
+    if (json_is_true(json_object_get(job->claim, "unable")))
+        return false;
+    const bool has_result = stored_job_claimed(job) != NULL;
     const bool can_tell = check->is_repeatable || job->spec.is_deterministic;
     const bool is_wrong = can_tell && !check->confirms_claim;
+    if (!has_result && !is_wrong)
+        return false;
     (void)books_call(
         within,
         &MARKET_COMMAND(REPORT, .owner = (uint64_t)number_in(job, "provider"),

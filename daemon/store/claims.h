@@ -12,7 +12,8 @@ bool claim_is_doubted(transaction *within, const lease *ended, const stored_job 
 void claim_make(transaction *within, const lease *ended, const stored_job *job,
                 const attempt_result *result, json_t *outputs);
 
-/* Given the check's result, pays the stranger and returns true, or has it forfeit. */
+/* Given the check's result, pays the stranger and returns true; or has it forfeit if it was wrong.
+ * One that gave no result is never paid. */
 bool claim_judge(transaction *within, const stored_job *job, const attempt_result *check,
                  const job_rules *rules, const char **out_shortage);
 
