@@ -6,7 +6,7 @@ daemon_suites = tests/daemon/test_client.py tests/daemon/test_durability.py \
 	tests/daemon/test_jobs.py tests/daemon/test_language.py tests/daemon/test_market.py \
 	tests/daemon/test_market_durability.py tests/daemon/test_monitor.py \
 	tests/daemon/test_operating.py tests/daemon/test_pool.py tests/daemon/test_serving.py
-EXTRA_DIST += $(daemon_suites) tests/daemon/jobs tests/daemon/language tests/daemon/market tests/daemon/serving \
+EXTRA_DIST += $(daemon_suites) tests/daemon/jobs tests/daemon/language tests/daemon/market tests/daemon/serving tests/daemon/volunteer \
 	tests/daemon/browse_dashboard.py tests/daemon/fuzz_api.py tests/daemon/certificates.py tests/daemon/relay.py \
 	tests/daemon/traders.py
 

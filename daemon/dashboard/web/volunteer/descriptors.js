@@ -22,7 +22,7 @@ import { INPUTS, MODEL, OUTPUT } from "./task.js";
 const UNKNOWN = 0, FOLDER = 3, FILE = 4;
 const CREATE = 1, ONLY_FOLDER = 2, EXCLUSIVE = 4, TRUNCATE = 8;
 const APPEND = 1, SYNC_FLAGS = 2 | 8 | 16;
-const READ_RIGHT = 1 << 1, WRITE_RIGHT = 1 << 6, ALL_RIGHTS = 2 ** 30 - 1;
+const READ_RIGHT = 1 << 1, WRITE_RIGHT = 1 << 6, LIST_RIGHT = 1 << 14, ALL_RIGHTS = 2 ** 30 - 1;
 const SET_TIME = 1, SET_NOW = 2;
 const ENTRY_SIZE = 24, MAX_DESCRIPTORS = 65536;
 
@@ -47,7 +47,7 @@ class Table {
 
   /** @param {Descriptor & {node: Inode}} descriptor */
   add(descriptor) {
-    const free = this.open.indexOf(undefined), number = free < 0 ? this.open.length : free;
+    const free = this.open.lastIndexOf(undefined), number = free < 0 ? this.open.length : free;
     if (number === MAX_DESCRIPTORS) throw inability("it has too many files open for a browser");
     descriptor.node.opens++;
     this.open[number] = descriptor;
@@ -191,7 +191,7 @@ function descriptorCalls(memory, table) {
     fd_fdstat_get(fd, out) {
       const { node, flags, reads, writes } = table.get(fd), isFolder = typeOf(node) === FOLDER;
       const access = (reads ? READ_RIGHT : 0) | (writes ? WRITE_RIGHT : 0);
-      const others = node ? ALL_RIGHTS & ~(READ_RIGHT | WRITE_RIGHT) : 0;
+      const others = node ? ALL_RIGHTS & ~(READ_RIGHT | WRITE_RIGHT | (reads ? 0 : LIST_RIGHT)) : 0;
       memory.put64(out, typeOf(node) | flags << 16, others | (isFolder ? 0 : access),
         isFolder ? ALL_RIGHTS : others | access);
     },
@@ -229,9 +229,12 @@ function descriptorCalls(memory, table) {
   };
 }
 
-/** @param {Place} from @param {Place} to */
+/**
+ * A native node mounts each of the job's folders apart, and Wasmtime gives EIO for EXDEV.
+ * @param {Place} from @param {Place} to
+ */
 function rename(from, to) {
-  if (from.folder.mount !== to.folder.mount) throw new Errno("XDEV");
+  if (from.folder.mount !== to.folder.mount) throw new Errno("IO");
   const node = from.existing(), old = to.node;
   if (node === old) return;
   if (!from.name || node.contains(to.folder)) throw new Errno("INVAL");
@@ -256,7 +259,7 @@ function pathCalls(memory, table) {
     path_link(fd, lookup, path, size, newFd, newPath, newSize) {
       const to = find(newFd, newPath, newSize), node = find(fd, path, size).existing();
       if (to.node) throw new Errno("EXIST");
-      if (node.mount !== to.folder.mount) throw new Errno("XDEV");
+      if (node.mount !== to.folder.mount) throw new Errno("IO");
       if (node.entries) throw new Errno("PERM");
       to.set(node);
     },

@@ -5,8 +5,8 @@ import { Failure, inability } from "./failure.js";
 
 /** WASI's numbers. */
 export const ERRNO = {
-  BADF: 8, EXIST: 20, ILSEQ: 25, INVAL: 28, ISDIR: 31, NAMETOOLONG: 37, NOENT: 44, NOTDIR: 54,
-  NOTEMPTY: 55, NOTSUP: 58, PERM: 63, SPIPE: 70, XDEV: 75,
+  BADF: 8, EXIST: 20, ILSEQ: 25, INVAL: 28, IO: 29, ISDIR: 31, NAMETOOLONG: 37, NOENT: 44,
+  NOTDIR: 54, NOTEMPTY: 55, NOTSUP: 58, PERM: 63, SPIPE: 70,
 };
 
 /** A call's answer, where a Failure ends the job. */
