@@ -68,6 +68,7 @@ include lib/build.mk
 include lib/tokenizer/build.mk
 include cli/build.mk
 include daemon/build.mk
+include python/build.mk
 include examples/build.mk
 include bench/build.mk
 include tests/build.mk
@@ -82,8 +83,8 @@ all-local: $(lib_LTLIBRARIES) $(plugin_LTLIBRARIES) core/.libs/motley/sandbox/.c
 	done
 
 # Nothing links against a module, so libtool's descriptions of them are only clutter.
-install-data-hook:
+install-data-hook: install-python-link
 	cd "$(DESTDIR)$(plugindir)" && rm -f $(notdir $(plugin_LTLIBRARIES))
 
-uninstall-hook:
+uninstall-hook: uninstall-python-link
 	cd "$(DESTDIR)$(plugindir)" && rm -f $(notdir $(plugin_LTLIBRARIES:.la=.so))

@@ -27,6 +27,7 @@ AC_ARG_ENABLE([sanitizer],
    SANITIZER=$enableval])
 AC_SUBST([SANITIZER_FLAGS])
 AC_SUBST([SANITIZER])
+AM_CONDITIONAL([SANITIZED], [test -n "$SANITIZER"])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR_FLAGS], [-Werror])])
 
@@ -58,6 +59,7 @@ MOTLEY_OPENCL
 MOTLEY_WEBGPU
 MOTLEY_PJRT
 MOTLEY_ORT
+MOTLEY_PYTHON
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "x$have_check" = xyes])
 
@@ -72,4 +74,5 @@ AC_MSG_NOTICE([OpenCL plugin: $have_opencl])
 AC_MSG_NOTICE([WebGPU plugin: $have_webgpu])
 AC_MSG_NOTICE([PJRT plugin:   $have_pjrt])
 AC_MSG_NOTICE([ort plugin:    $have_ort])
+AC_MSG_NOTICE([Python:        $have_python])
 AC_MSG_NOTICE([unit tests:    $have_check])

@@ -51,4 +51,5 @@ include tests/train/build.mk
 include tests/kernels/build.mk
 include tests/runner/build.mk
 include tests/cli/build.mk
+include tests/python/build.mk
 include tests/daemon/build.mk

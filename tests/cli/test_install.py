@@ -1,5 +1,7 @@
 """An installed copy works by itself, with or without the oneDNN module, and can be built on."""
 
+import os
+import sys
 from pathlib import Path
 
 import harness as h
@@ -35,6 +37,13 @@ def test_an_example_builds_with_pkg_config():
     h.assert_has(h.call("./convnet", env=COPY.environment).stdout, "Their sum: 1.0000")
 
 
+def test_the_python_package_loads_the_library_installed_with_it():
+    source = "import motley; print(motley.InferenceSession('neg.onnx').run(None, {'x': [1]})[0])"
+    environment = os.environ | {"PYTHONPATH": str(COPY.find("motley/py.typed").parent.parent)}
+    h.negation(shape=[1])
+    assert h.call(sys.executable, "-c", source, env=environment).stdout == "[-1.]\n"
+
+
 def test_deleting_the_onednn_module_changes_no_answer():
     x = np.random.default_rng(1).normal(size=(1, 32, 24, 24)).astype(np.float32)
     want = onnxruntime.InferenceSession(h.convolution()).run(None, {"x": x})[0]
@@ -54,5 +63,7 @@ def test_deleting_the_onednn_module_changes_no_answer():
     assert devices_that_agree() == {"cpu"}
 
 
+if os.environ["MOTLEY_SANITIZER"]:  # Python cannot load such a library
+    del test_the_python_package_loads_the_library_installed_with_it
 with installation.scratch_copy() as COPY:
     h.run_tests(globals())
