@@ -41,7 +41,7 @@ check_LTLIBRARIES =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md docs scripts plugins/plugin.map ruff.toml
+EXTRA_DIST = LICENSE README.md debian docs scripts plugins/plugin.map ruff.toml
 noinst_HEADERS = support/amount.h support/beside.h support/cached_attention.h \
 	support/embedded.h support/half.h support/narrow.h support/plain_path.h support/quantity.h support/spin.h \
 	support/tariff.h support/words.h
@@ -69,6 +69,7 @@ include lib/tokenizer/build.mk
 include cli/build.mk
 include daemon/build.mk
 include python/build.mk
+include man/build.mk
 include examples/build.mk
 include bench/build.mk
 include tests/build.mk

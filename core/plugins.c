@@ -74,7 +74,7 @@ static void destroy_instance(plugin *loaded) {
 /* `description` is NULL for a module that is still to be opened. A module that is switched off
  * or hidden under its file's name is never mapped. */
 static motley_status start_plugin(motley_runtime *runtime, plugin *loaded,
-                                  const motley_plugin *description, bool *out_lacks_driver,
+                                  const motley_plugin *description, motley_status *out_answer,
                                   motley_error *error) {
     if (!description) {
         MOTLEY_TRY(take_name(runtime, loaded, loaded->info.name, error));
@@ -83,10 +83,8 @@ static motley_status start_plugin(motley_runtime *runtime, plugin *loaded,
     MOTLEY_TRY(read_description(runtime, loaded, description, error));
     loaded->instance = &loaded->host;
     if (loaded->described.create) {
-        motley_status status = loaded->described.create(&loaded->host, &loaded->instance, error);
-        *out_lacks_driver = status == MOTLEY_UNSUPPORTED;
-        if (status != MOTLEY_OK)
-            return status;
+        *out_answer = loaded->described.create(&loaded->host, &loaded->instance, error);
+        MOTLEY_TRY(*out_answer);
     }
     loaded->created = true;
     return devices_register(runtime, loaded, error);
@@ -103,14 +101,18 @@ static motley_status add_plugin(motley_runtime *runtime, const char *name, const
         (motley_plugin_info)MOTLEY_INIT(motley_plugin_info, .status = MOTLEY_PENDING, .name = name,
                                         .version = "", .summary = "", .file = file, .problem = "");
     motley_error problem;
-    bool lacks_driver = false;
+    motley_status answer = MOTLEY_OK; /* of its `create` */
     motley_status status =
-        start_plugin(runtime, loaded, description, &lacks_driver, error_clear(&problem));
+        start_plugin(runtime, loaded, description, &answer, error_clear(&problem));
     loaded->info.status = status;
     if (status == MOTLEY_OK)
         return MOTLEY_OK;
 
+    /* A device may be full, but the host's lack of memory is no reason to do without a plugin. */
+    bool may_be_devices = answer == MOTLEY_NO_MEMORY && loaded->processor.claim;
     destroy_instance(loaded);
+    if (status == MOTLEY_NO_MEMORY && !may_be_devices)
+        return MOTLEY_FAIL(error, status, "%s: %s", loaded->info.name, error_text(&problem));
     if (status == MOTLEY_USAGE) /* the user's setting is at fault, not the module */
         return MOTLEY_FAIL(error, status, "%s%s",
                            settings_origin_of(&loaded->settings, problem.message),
@@ -118,7 +120,7 @@ static motley_status add_plugin(motley_runtime *runtime, const char *name, const
     loaded->info.problem = arena_text(&runtime->memory, error_text(&problem));
     if (!loaded->info.problem)
         return OUT_OF_MEMORY(error);
-    bool expected = lacks_driver || status == MOTLEY_CANCELLED;
+    bool expected = answer == MOTLEY_UNSUPPORTED || status == MOTLEY_CANCELLED;
     runtime_log(runtime, expected ? MOTLEY_LOG_INFO : MOTLEY_LOG_WARNING, "%s: %s",
                 *file ? file : loaded->info.name, loaded->info.problem);
     return MOTLEY_OK;

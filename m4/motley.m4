@@ -2,6 +2,11 @@ dnl MOTLEY_MISSING(WHAT, DEBIAN-PACKAGE)
 AC_DEFUN([MOTLEY_MISSING],
   [AC_MSG_ERROR([$1 is missing. Run scripts/setup, or install $2.])])
 
+dnl MOTLEY_REPORT(LABEL, NAME, WHAT-IT-NEEDS): a line of the summary, from have_NAME and with_NAME.
+AC_DEFUN([MOTLEY_REPORT],
+  [AS_CASE([$have_$2:$with_$2], [no:no], [], [no:*], [have_$2="no: it needs $3"])
+   AC_MSG_NOTICE([$1$have_$2])])
+
 dnl protobuf-c, and the schema that it compiles at build time.
 AC_DEFUN([MOTLEY_ONNX_SCHEMA], [
   PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c], [],

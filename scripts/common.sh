@@ -22,8 +22,8 @@ quietly() {
     return 1
 }
 
-# build_tree NAME [CONFIGURE-OPTION...]: configures and builds build/NAME.
-build_tree() {
+# configure_tree NAME [CONFIGURE-OPTION...]: configures build/NAME, if need be.
+configure_tree() {
     local tree=$root/build/$1
     shift
     say "building in ${tree#"$root/"}"
@@ -36,7 +36,11 @@ build_tree() {
         (cd "$tree" && quietly "$tree/configure.out" ../../configure \
             ${MOTLEY_STRICT:+--enable-werror} "$@") || return
     fi
-    quietly "$tree/make.out" make -C "$tree" -j "$(nproc)"
+}
+
+# build_tree NAME [CONFIGURE-OPTION...]: configures and builds build/NAME.
+build_tree() {
+    configure_tree "$@" && quietly "$root/build/$1/make.out" make -C "$root/build/$1" -j "$(nproc)"
 }
 
 # Installs what is missing, and builds $motley.

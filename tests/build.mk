@@ -18,7 +18,7 @@ AM_TESTS_ENVIRONMENT = export MOTLEY_SOURCE='$(abs_srcdir)' MOTLEY_BUILD='$(abs_
 mostlyclean-local:
 	rm -rf tests/cache
 
-EXTRA_DIST += tests/support/leaks.supp \
+EXTRA_DIST += tests/packages tests/support/leaks.supp \
 	tests/support/python.sh tests/support/tap.sh tests/support/tap.py
 
 # A unit test sets NAME_SOURCES, and NAME_LDADD = $(TEST_LIBS).
@@ -52,4 +52,5 @@ include tests/kernels/build.mk
 include tests/runner/build.mk
 include tests/cli/build.mk
 include tests/python/build.mk
+include tests/fuzz/build.mk
 include tests/daemon/build.mk

@@ -207,6 +207,9 @@ motley_status image_read(const char *path, image *out_image, motley_error *error
     (void)fclose(self.file);
     if (status == MOTLEY_OK)
         status = turn_upright(out_image, self.orientation, error);
-    return status == MOTLEY_OK ? status
-                               : MOTLEY_FAIL(error, status, "%s: %s", path, error->message);
+    if (status == MOTLEY_OK)
+        return status;
+    free(out_image->pixels);
+    *out_image = (image){0};
+    return MOTLEY_FAIL(error, status, "%s: %s", path, error->message);
 }

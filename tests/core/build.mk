@@ -36,6 +36,12 @@ tests_core_test_plugins_LDADD = tests/core/libmock.la $(TEST_LIBS)
 tests_core_test_session_SOURCES = tests/core/test_session.c $(ALLOCATION_COUNTER)
 tests_core_test_session_LDADD = $(TEST_LIBS)
 
+check_PROGRAMS += tests/core/test_scarcity
+TESTS += tests/core/test_scarcity
+tests_core_test_scarcity_SOURCES = tests/core/test_scarcity.c tests/support/scarcity.c \
+	tests/support/scarcity.h
+tests_core_test_scarcity_LDADD = $(TEST_LIBS)
+
 task_tests = tests/core/test_priorities tests/core/test_session_cores tests/core/test_task_limits
 check_PROGRAMS += $(task_tests)
 TESTS += $(task_tests)
