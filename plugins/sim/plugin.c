@@ -56,8 +56,10 @@ static motley_status add_device(simulator *self, const char *profile_name, uint6
     const motley_host *host = self->host;
     const motley_profile *profile;
     motley_error problem = MOTLEY_ERROR_INIT;
-    if (host->read_profile(host, profile_name, &profile, &problem) != MOTLEY_OK)
-        return MOTLEY_FAIL(error, MOTLEY_USAGE, "plugins.sim.devices: %s", problem.message);
+    motley_status status = host->read_profile(host, profile_name, &profile, &problem);
+    if (status != MOTLEY_OK)
+        return MOTLEY_FAIL(error, status == MOTLEY_NO_MEMORY ? status : MOTLEY_USAGE,
+                           "plugins.sim.devices: %s", problem.message);
     sim_device *device = &self->devices[self->device_count++];
     *device = (sim_device){.owner = self,
                            .profile = *profile,

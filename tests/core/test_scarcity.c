@@ -131,10 +131,12 @@ static motley_status try_model(void *context) {
     return status;
 }
 
-/* On devices with memory of their own, or on the host. */
+/* On devices with memory of their own, or on the host. The default policy would search for
+ * milliseconds at each try. */
 static motley_runtime *runtime_on(bool is_far) {
-    return is_far ? test_runtime("plugins.sim.devices=h100,a100", "prefer=sim", NULL)
-                  : test_runtime("devices=cpu", NULL);
+    return is_far
+               ? test_runtime("plugins.sim.devices=h100,a100", "prefer=sim", "policy=steal", NULL)
+               : test_runtime("devices=cpu", NULL);
 }
 
 START_TEST(a_model_gives_its_answer_or_says_that_memory_ran_out) {

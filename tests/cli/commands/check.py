@@ -113,6 +113,8 @@ def test_data_json_sets_the_tolerances():
     ]:
         Path("c/data.json").write_text(text, encoding="utf-8")
         h.motley("check", "c", status=status)
+    Path("c/data.json").write_text('{"atol": 1}', encoding="utf-16")  # as PowerShell saves it
+    h.motley("check", "c")
     for text in ['{"rtol": "0.1"}', '{"atol": -1}', "[1]", '{"rtol": 0.1', ""]:
         Path("c/data.json").write_text(text)
         h.assert_has(reason("c", 3), "c/data.json")
