@@ -166,7 +166,7 @@ plugins_cpu_cpu_la_LIBADD = plugins/shared/libpatterns.la plugins/shared/libonnx
 # Each instruction set is a library, so that nothing else is compiled with its flags.
 if X86_64
 noinst_LTLIBRARIES += plugins/cpu/loops/libavx2.la
-plugins_cpu_loops_libavx2_la_SOURCES = plugins/cpu/loops/avx2.c plugins/cpu/loops/codes_avx2.c
+plugins_cpu_loops_libavx2_la_SOURCES = plugins/cpu/loops/avx2.c plugins/cpu/loops/avx2.h plugins/cpu/loops/codes_avx2.c
 plugins_cpu_loops_libavx2_la_CFLAGS = $(plugins_cpu_cpu_la_CFLAGS) -mavx2 -mfma
 plugins_cpu_cpu_la_LIBADD += plugins/cpu/loops/libavx2.la
 

@@ -1,4 +1,4 @@
-"""Writes the inputs that each fuzzer starts from, in FOLDER/TARGET, and its words in TARGET.dict."""
+"""Writes what each fuzzer starts from: inputs in FOLDER/TARGET, and words in TARGET.dict."""
 
 import io
 import json
