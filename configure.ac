@@ -60,6 +60,7 @@ MOTLEY_OPENCL
 MOTLEY_WEBGPU
 MOTLEY_PJRT
 MOTLEY_ORT
+MOTLEY_MPI
 MOTLEY_PYTHON
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "x$have_check" = xyes])
@@ -75,5 +76,6 @@ MOTLEY_REPORT([OpenCL plugin: ], [opencl], [CLBlast (libclblast-dev)])
 MOTLEY_REPORT([WebGPU plugin: ], [webgpu], [the headers that scripts/deps/webgpu fetches])
 MOTLEY_REPORT([PJRT plugin:   ], [pjrt], [the header that scripts/deps/pjrt fetches])
 MOTLEY_REPORT([ort plugin:    ], [ort], [the headers that scripts/deps/ort fetches])
+AC_MSG_NOTICE([MPI plugin:    $have_mpi])
 AC_MSG_NOTICE([Python:        $have_python])
 MOTLEY_REPORT([unit tests:    ], [check], [Check (check)])
