@@ -87,7 +87,8 @@ def describe(name: str, given: object, wanted: int, view: _abi.motley_view) -> N
     if rank > _abi.MOTLEY_MAX_RANK:
         raise LimitExceeded(f'input "{name}" has {rank} dimensions of {_abi.MOTLEY_MAX_RANK}')
     view.strides = None
-    if not (flags.aligned and dtype.isnative):
+    # Some processors align a type to less than its size, which is what Motley asks for.
+    if not (flags.aligned and dtype.isnative) or dtype.alignment != dtype.itemsize:
         array = array.astype(dtype.newbyteorder("="), order="C")
     elif not flags.c_contiguous:
         view.strides = (ctypes.c_int64 * rank)(*(step // dtype.itemsize for step in array.strides))
