@@ -73,7 +73,7 @@ static int remove_entry(removal *doing, int parent, const char *name, int depth)
         return 0;
     if (errno != EISDIR)
         return errno;
-    (void)fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+    (void)!fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW); /* "!" quiets _FORTIFY_SOURCE */
     /* What lies too deep moves to the top, and goes in a later round. */
     while (depth == MAX_OPEN_FOLDERS) {
         char other[32];
