@@ -9,7 +9,8 @@ import harness as h
 from .common import script
 
 START = """
-session = motley.InferenceSession("conv.onnx", providers=motley.get_available_providers()[::-1])
+with_openmp = [name for name in motley.get_available_providers() if name == "onednn"]
+session = motley.InferenceSession("conv.onnx", providers=with_openmp)
 feed = {"x": np.ones((1, 32, 24, 24), np.float32)}
 (first,) = session.run(None, feed)
 """
