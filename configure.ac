@@ -31,7 +31,8 @@ AM_CONDITIONAL([SANITIZED], [test -n "$SANITIZER"])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR_FLAGS], [-Werror])])
 
-AM_CONDITIONAL([CROSS_COMPILING], [test "x$cross_compiling" = xyes])
+# That takes running the programs, once for each command.
+AM_CONDITIONAL([MAKES_MAN_PAGES], [test "x$cross_compiling" != xyes && test -z "$SANITIZER"])
 AM_CONDITIONAL([X86_64], [test "x$host_cpu" = xx86_64])
 AM_CONDITIONAL([AARCH64], [test "x$host_cpu" = xaarch64])
 

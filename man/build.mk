@@ -4,7 +4,7 @@ completiondir = $(datadir)/bash-completion/completions
 nodist_completion_DATA = man/motley
 nodist_man1_MANS =
 
-if !CROSS_COMPILING
+if MAKES_MAN_PAGES
 nodist_man1_MANS += man/motley.1
 if HAVE_CLIENT
 nodist_man1_MANS += man/motley-remote.1
@@ -12,8 +12,10 @@ client_program = cli/motley-remote$(EXEEXT)
 endif
 if HAVE_DAEMON
 nodist_man1_MANS += man/motleyd.1
-nodist_completion_DATA += man/motleyd
 endif
+endif
+if HAVE_DAEMON
+nodist_completion_DATA += man/motleyd
 endif
 CLEANFILES += $(nodist_man1_MANS) $(nodist_completion_DATA)
 

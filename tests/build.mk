@@ -32,6 +32,14 @@ tests_support_libsupport_la_SOURCES = tests/support/main.c tests/support/support
 	tests/support/model.c tests/support/model.h tests/support/support.c
 endif
 
+# Python cannot load a sanitized library, such a build has no man pages, and the last runs no C.
+plain_tests = tests/python/test_package.py tests/man/test_from_help.py \
+	tests/scripts/test_dependencies.py
+EXTRA_DIST += $(plain_tests) tests/python/suite
+if !SANITIZED
+TESTS += $(plain_tests)
+endif
+
 include tests/core/build.mk
 include tests/onnx/build.mk
 include tests/cpu/build.mk
@@ -52,6 +60,5 @@ include tests/mesh/build.mk
 include tests/kernels/build.mk
 include tests/runner/build.mk
 include tests/cli/build.mk
-include tests/python/build.mk
 include tests/fuzz/build.mk
 include tests/daemon/build.mk

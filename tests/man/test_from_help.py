@@ -41,3 +41,6 @@ def test_the_man_page_has_each_commands_flags_and_the_common_ones_once():
         (section,) = (s for s in details.split(".SS ") if s.startswith(f'"motley {command} '))
         for flag in re.findall(r"^  (--[\w-]+)", h.motley(*command.split(), "--help").stdout, re.M):
             assert re.search(f'^.B "{flag}[ "]', section + common, re.M), (command, flag)
+
+
+h.run_tests(globals())

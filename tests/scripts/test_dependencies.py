@@ -23,3 +23,6 @@ def test_an_include_against_the_table_and_a_cycle_are_each_named():
     h.assert_has(check(1, cli="<core/a.h>"), "cli/a.h:2: cli/ may not include core/a.h")
     h.assert_has(check(1, plugins_z='"../y/a.h"'), "plugins/z/ may not include plugins/y/a.h")
     h.assert_has(check(1, lib_x='"lib/w/a.h"', lib_w='"lib/x/a.h"'), "include each other: lib/")
+
+
+h.run_tests(globals())
