@@ -70,6 +70,7 @@ AC_CONFIG_FILES([Makefile motley.pc motley-kernels.pc])
 AC_OUTPUT
 
 AC_MSG_NOTICE([motleyd:       $have_daemon])
+AC_MSG_NOTICE([PostgreSQL:    $have_postgresql])
 AC_MSG_NOTICE([its client:    $have_client])
 MOTLEY_REPORT([oneDNN plugin: ], [onednn], [oneDNN (libdnnl-dev)])
 MOTLEY_REPORT([CUDA plugin:   ], [cuda], [the headers that scripts/deps/cuda fetches])

@@ -45,15 +45,20 @@ static motley_status show_market(market_request *call, transaction *within, motl
     seller node;
     MOTLEY_TRY(books_call_for(within, &MARKET_QUERY(PRICES, .flags = 0), MOTLEY_EVENT_OFFER,
                               &listed, error));
-    MOTLEY_TRY(find_seller(call, within, NULL, &node, error));
+    json_t *nodes = transaction_need(within, json_array());
+    FOR_EACH_NODE (member, within) {
+        store_get_seller(within, member, &node);
+        if (member->traits.has.cores)
+            transaction_append(within, nodes, seller_json(within, &node));
+    }
     json_t *prices = transaction_need(within, json_array());
     for (uint32_t resource = 0; resource < MOTLEY_RESOURCE_COUNT; resource++)
         (void)json_array_append_new(prices, json_pack("{s:s,s:s,s:o}", "resource",
                                                       motley_resource_name(resource), "unit",
                                                       market_resource_unit(resource), "price",
                                                       amount_json(listed.offer.prices[resource])));
-    call->asked.reply = json_pack("{s:o,s:o,s:[o]}", "market", text_json(books_market_name(within)),
-                                  "prices", prices, "nodes", seller_json(within, &node));
+    call->asked.reply = json_pack("{s:o,s:o,s:o}", "market", text_json(books_market_name(within)),
+                                  "prices", prices, "nodes", nodes);
     return MOTLEY_OK;
 }
 
@@ -94,7 +99,7 @@ static motley_status list_books(market_request *call, transaction *within, motle
 static motley_status read_book(market_request *call, transaction *within,
                                motley_market_command *book, motley_error *error) {
     seller node;
-    MOTLEY_TRY(find_seller(call, within, NULL, &node, error));
+    MOTLEY_TRY(find_seller(call, within, NULL, MOTLEY_MARKET_HOUSE, &node, error));
     memcpy(book->region, node.region, sizeof book->region);
     MOTLEY_TRY(read_region(call, book->region, error));
     MOTLEY_TRY(read_resource(call, &book->resource, error));
@@ -112,6 +117,15 @@ static motley_status show_depth(market_request *call, transaction *within, motle
     return add_answer(call, within, "levels", &query, error);
 }
 
+/* Only a write knows the nodes. */
+static motley_status name_region(market_request *call, transaction *within, motley_error *error) {
+    motley_market_command book = {0};
+    MOTLEY_TRY(read_book(call, within, &book, error));
+    return json_object_set_new(call->asked.body, "region", json_string(book.region)) == 0
+               ? MOTLEY_OK
+               : OUT_OF_MEMORY(error);
+}
+
 static motley_status show_history(market_request *call, transaction *within, motley_error *error) {
     motley_market_command book = {0};
     price_range range = {.region = book.region, .limit = DEFAULT_STEPS};
@@ -122,7 +136,8 @@ static motley_status show_history(market_request *call, transaction *within, mot
                            "\"step\" takes whole minutes, such as \"15min\"");
     MOTLEY_TRY(query_int(call->asked.request, "limit", 1, MAX_PAGE, &range.limit, error));
     MOTLEY_TRY(read_span(call, &range.from_us, &range.to_us, error));
-    MOTLEY_TRY(read_book(call, within, &book, error));
+    MOTLEY_TRY(read_region(call, book.region, error));
+    MOTLEY_TRY(read_resource(call, &book.resource, error));
     range.resource = book.resource;
     range.step_minutes = step_us / MINUTE_US;
     return json_object_set_new(call->asked.reply, "prices", store_price_history(within, &range)) ==
@@ -326,7 +341,8 @@ const market_route viewing_routes[] = {
     ROUTE("market/listings", USER, "", .write = list_listings),
     ROUTE("market/statistics", USER, "", .write = list_books),
     ROUTE("market/depth", USER, "!resource region", .write = show_depth),
-    ROUTE("market/history", USER, "!resource region step from to", .read = show_history),
+    ROUTE("market/history", USER, "!resource region step from to", .write = name_region,
+          .read = show_history),
     ROUTE("market/quote", USER,
           "core memory gpu-consumer gpu-professional gpu-datacentre gpu-premium accelerator egress "
           "tokens duration deadline region min_reputation",
