@@ -1,5 +1,5 @@
 # A unit test links daemon/libdaemon.la beside $(TEST_LIBS), with NAME_CPPFLAGS = $(DAEMON_CPPFLAGS).
-EXTRA_DIST += tests/daemon/kills.py tests/daemon/motleyd.py tests/daemon/pool \
+EXTRA_DIST += tests/daemon/kills.py tests/daemon/motleyd.py tests/daemon/pooled \
 	tests/daemon/postgres.py
 
 daemon_suites = tests/daemon/test_client.py tests/daemon/test_durability.py \
@@ -7,7 +7,8 @@ daemon_suites = tests/daemon/test_client.py tests/daemon/test_durability.py \
 	tests/daemon/test_market_durability.py tests/daemon/test_monitor.py \
 	tests/daemon/test_operating.py tests/daemon/test_pool.py tests/daemon/test_serving.py
 EXTRA_DIST += $(daemon_suites) tests/daemon/jobs tests/daemon/language tests/daemon/market tests/daemon/serving \
-	tests/daemon/browse_dashboard.py tests/daemon/fuzz_api.py tests/daemon/certificates.py tests/daemon/relay.py
+	tests/daemon/browse_dashboard.py tests/daemon/fuzz_api.py tests/daemon/certificates.py tests/daemon/relay.py \
+	tests/daemon/traders.py
 
 if HAVE_DAEMON
 check_LTLIBRARIES += tests/daemon/probe/probe.la
