@@ -44,7 +44,7 @@ check_LTLIBRARIES =
 TESTS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md docs scripts plugins/plugin.map ruff.toml
+EXTRA_DIST = LICENSE README.md debian docs scripts plugins/plugin.map ruff.toml
 noinst_HEADERS = support/amount.h support/beside.h support/cached_attention.h \
 	support/embedded.h support/fnv.h support/half.h support/hash.h support/narrow.h support/plain_path.h \
 	support/quantity.h support/spill.h support/spin.h support/tariff.h support/words.h
@@ -74,6 +74,8 @@ include lib/mesh/build.mk
 include lib/tokenizer/build.mk
 include cli/build.mk
 include daemon/build.mk
+include python/build.mk
+include man/build.mk
 include examples/build.mk
 include bench/build.mk
 include tests/build.mk
@@ -88,8 +90,8 @@ all-local: $(lib_LTLIBRARIES) $(plugin_LTLIBRARIES) core/.libs/motley/sandbox/.c
 	done
 
 # Nothing links against a module, so libtool's descriptions of them are only clutter.
-install-data-hook:
+install-data-hook: install-python-link
 	cd "$(DESTDIR)$(plugindir)" && rm -f $(notdir $(plugin_LTLIBRARIES)) store/*.la
 
-uninstall-hook:
+uninstall-hook: uninstall-python-link
 	cd "$(DESTDIR)$(plugindir)" && rm -f $(notdir $(plugin_LTLIBRARIES:.la=.so)) store/*.so

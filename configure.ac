@@ -27,9 +27,12 @@ AC_ARG_ENABLE([sanitizer],
    SANITIZER=$enableval])
 AC_SUBST([SANITIZER_FLAGS])
 AC_SUBST([SANITIZER])
+AM_CONDITIONAL([SANITIZED], [test -n "$SANITIZER"])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR_FLAGS], [-Werror])])
 
+# That takes running the programs, once for each command.
+AM_CONDITIONAL([MAKES_MAN_PAGES], [test "x$cross_compiling" != xyes && test -z "$SANITIZER"])
 AM_CONDITIONAL([X86_64], [test "x$host_cpu" = xx86_64])
 AM_CONDITIONAL([AARCH64], [test "x$host_cpu" = xaarch64])
 
@@ -59,6 +62,7 @@ MOTLEY_WEBGPU
 MOTLEY_PJRT
 MOTLEY_ORT
 MOTLEY_MPI
+MOTLEY_PYTHON
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "x$have_check" = xyes])
 
@@ -68,11 +72,12 @@ AC_OUTPUT
 AC_MSG_NOTICE([motleyd:       $have_daemon])
 AC_MSG_NOTICE([PostgreSQL:    $have_postgresql])
 AC_MSG_NOTICE([its client:    $have_client])
-AC_MSG_NOTICE([oneDNN plugin: $have_onednn])
-AC_MSG_NOTICE([CUDA plugin:   $have_cuda])
-AC_MSG_NOTICE([OpenCL plugin: $have_opencl])
-AC_MSG_NOTICE([WebGPU plugin: $have_webgpu])
-AC_MSG_NOTICE([PJRT plugin:   $have_pjrt])
-AC_MSG_NOTICE([ort plugin:    $have_ort])
+MOTLEY_REPORT([oneDNN plugin: ], [onednn], [oneDNN (libdnnl-dev)])
+MOTLEY_REPORT([CUDA plugin:   ], [cuda], [the headers that scripts/deps/cuda fetches])
+MOTLEY_REPORT([OpenCL plugin: ], [opencl], [CLBlast (libclblast-dev)])
+MOTLEY_REPORT([WebGPU plugin: ], [webgpu], [the headers that scripts/deps/webgpu fetches])
+MOTLEY_REPORT([PJRT plugin:   ], [pjrt], [the header that scripts/deps/pjrt fetches])
+MOTLEY_REPORT([ort plugin:    ], [ort], [the headers that scripts/deps/ort fetches])
 AC_MSG_NOTICE([MPI plugin:    $have_mpi])
-AC_MSG_NOTICE([unit tests:    $have_check])
+AC_MSG_NOTICE([Python:        $have_python])
+MOTLEY_REPORT([unit tests:    ], [check], [Check (check)])

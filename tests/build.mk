@@ -18,7 +18,7 @@ AM_TESTS_ENVIRONMENT = export MOTLEY_SOURCE='$(abs_srcdir)' MOTLEY_BUILD='$(abs_
 mostlyclean-local:
 	rm -rf tests/cache
 
-EXTRA_DIST += tests/faults tests/support/leaks.supp \
+EXTRA_DIST += tests/faults tests/packages tests/support/leaks.supp \
 	tests/support/python.sh tests/support/tap.sh tests/support/tap.py
 
 # A unit test sets NAME_SOURCES, and NAME_LDADD = $(TEST_LIBS).
@@ -30,6 +30,14 @@ if HAVE_CHECK
 check_LTLIBRARIES += tests/support/libsupport.la
 tests_support_libsupport_la_SOURCES = tests/support/main.c tests/support/support.h \
 	tests/support/model.c tests/support/model.h tests/support/support.c
+endif
+
+# Python cannot load a sanitized library, such a build has no man pages, and the last runs no C.
+plain_tests = tests/python/test_package.py tests/man/test_from_help.py \
+	tests/scripts/test_dependencies.py
+EXTRA_DIST += $(plain_tests) tests/python/suite
+if !SANITIZED
+TESTS += $(plain_tests)
 endif
 
 include tests/core/build.mk
@@ -52,4 +60,5 @@ include tests/mesh/build.mk
 include tests/kernels/build.mk
 include tests/runner/build.mk
 include tests/cli/build.mk
+include tests/fuzz/build.mk
 include tests/daemon/build.mk

@@ -123,7 +123,7 @@ static int gather_entry(void *context, const tree_entry *entry) {
         return 0;
     }
     if (!doing->is_in_use)
-        (void)fchmodat(entry->folder, entry->name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+        (void)!fchmodat(entry->folder, entry->name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
     if (is_folder || path_print(name, "%s%s", doing->prefix, entry->path))
         return is_folder ? 0 : ENAMETOOLONG;
     const int file =

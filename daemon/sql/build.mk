@@ -20,7 +20,7 @@ daemon_sql_postgresql_postgresql_la_SOURCES = \
 	daemon/sql/postgresql/transactions.c
 daemon_sql_postgresql_postgresql_la_CPPFLAGS = $(DAEMON_CPPFLAGS) $(LIBPQ_CFLAGS) -Wa,-I$(srcdir)
 daemon_sql_postgresql_postgresql_la_LDFLAGS = -module -avoid-version -shared -Wl,-z,nodelete
-daemon_sql_postgresql_postgresql_la_LIBADD = lib/text/libtext.la $(LIBPQ_LIBS) $(JANSSON_LIBS)
+daemon_sql_postgresql_postgresql_la_LIBADD = lib/text/libtext.la $(LIBPQ_LIBS) $(JANSSON_LIBS) -lm
 $(daemon_sql_postgresql_postgresql_la_OBJECTS): $(addprefix $(srcdir)/,$(postgresql_statements))
 
 noinst_DATA += core/.libs/motley/store/postgresql.so
