@@ -12,6 +12,7 @@ import numpy as np
 from market.exchange import Exchange
 from motleyd import Daemon, until
 from playwright.sync_api import expect, sync_playwright
+from pooled.farm import Farm
 from relay import Relay
 
 SHOTS = Path(sys.argv[1]).resolve() if sys.argv[1:] else None
@@ -210,20 +211,21 @@ def test_the_market_shows_depth_prices_and_accounts():
 def test_the_pool_shows_nodes_come_serve_and_go():
     Path("served").mkdir()
     h.negation("served/neg.onnx")
-    with pool("--coordinator-only", node="hub") as hub, visit(hub, hub.token) as page:
+    with Farm(name="hub") as hub, visit(hub, hub.token) as page:
         go(page, "Market")
         go(page, "Pool")
         shows(page, "None has joined", "No request has been routed", "It is switched off")
         expect(page.get_by_role("row", name="hub")).to_contain_text(hub.url)
-        settings = {"pool.region": "north", "pool.group": "pair"}
-        with hub.worker("far", "--models", Path("served").resolve(), settings=settings):
-            expect(page.locator("td[data-title=Region]")).to_have_text("north")
-            expect(page.locator("td[data-title=Members]")).to_have_text("far")
-            expect(page.locator("td[data-title=Load]")).to_contain_text("%")
-            expect(page.locator("td[data-title=Requests]")).to_have_text("0")
-            infer(hub, "neg", 3)
-            expect(page.locator("td[data-title=Requests]")).to_have_text("3")
-            shoot(page, "pool")
+        settings = {"pool__region": "north", "pool__group": "pair"}
+        worker = hub.worker("far", "--models", Path("served").resolve(), **settings)
+        expect(page.locator("td[data-title=Region]")).to_have_text("north")
+        expect(page.locator("td[data-title=Members]")).to_have_text("far")
+        expect(page.locator("td[data-title=Load]")).to_contain_text("%")
+        expect(page.locator("td[data-title=Requests]")).to_have_text("0")
+        infer(hub, "neg", 3)
+        expect(page.locator("td[data-title=Requests]")).to_have_text("3")
+        shoot(page, "pool")
+        worker.stop()
         expect(page.get_by_role("row", name="north")).to_contain_text("offline")
         expect(page.locator("td[data-title=Load]")).to_have_text("–")
         go(page, "Nodes")

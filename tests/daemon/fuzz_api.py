@@ -12,7 +12,7 @@ import decoders
 import schemathesis
 import schemathesis.cli
 from harness import floats, negation
-from motleyd import Daemon
+from motleyd import Daemon, until
 
 CHECKS = [
     "not_a_server_error",
@@ -23,6 +23,7 @@ CHECKS = [
 ]
 MARKET = "/v1/market/"
 TENSOR = {"name": "x", "datatype": "FP32", "shape": [1, 3], "data": [1, 2, 3]}
+HELLO = {"protocol": 1, "instance": "spare", "description": {"cores": 1, "kinds": ["spare"]}}
 
 
 class Guide:
@@ -66,6 +67,18 @@ class Guide:
         made = self.daemon.request("POST", f"/v1/market/{kind}", self.market_body(kind))
         return {"id": json.loads(made.body).get("id", "1")}
 
+    def join(self, name):
+        joined = self.daemon.call("POST", "/v1/worker/join", HELLO | {"name": name})
+        return {"node": joined["node"], "epoch": joined["epoch"]}
+
+    def lease(self):
+        """Of a job that only a made-up worker can take."""
+        own = self.join("holder")
+        self.daemon.submit(kind="spare", model=self.job["model"])
+        poll = own | {"held": [], "wait": True}
+        shifts = until(lambda: self.daemon.call("POST", "/v1/worker/sync", poll).get("shifts"))
+        return own | {key: shifts[0]["jobs"][0][key] for key in ("job", "generation")}
+
     def names(self, method, path):
         """By the name of the parameter."""
         if path.startswith(MARKET):
@@ -74,6 +87,13 @@ class Guide:
             return {"model": "speaker"}
         if path.startswith("/v1/tokens/"):
             return {"id": self.daemon.call("POST", "/v1/tokens", {"owner": "spare"})["id"]}
+        if path.startswith("/v1/nodes/") and method == "DELETE":
+            self.daemon.call("POST", "/v1/worker/leave", self.join("gone"))
+            return {"name": "gone"}
+        if path.startswith("/v1/kernels/"):
+            self.daemon.request("DELETE", "/v1/kernels/spare")
+            self.daemon.request("POST", "/v1/kernels", {"id": "spare"})
+            return {"id": "spare"}
         if path.startswith("/v1/blobs/") and method == "DELETE":
             return {"cid": self.daemon.put(b"spare")}
         return {
@@ -94,6 +114,10 @@ class Guide:
             given.update((key, names[key]) for key in given.keys() & names)
         if case.path == f"{MARKET}quote" and self.dice.random() < 0.3:
             case.query = {"core": "1"}
+        if case.path.startswith("/v1/worker/blobs") and self.dice.random() < 0.3:
+            case.query = self.lease()
+        elif case.query and not case.path.startswith("/v1/usage") and self.dice.random() < 0.8:
+            case.query.pop("node", None)
         if not isinstance(case.body, dict) or self.dice.random() < 0.3:
             return
         if case.path.startswith(MARKET):
@@ -101,6 +125,11 @@ class Guide:
             case.headers.pop("Idempotency-Key", None)
         elif case.path == "/v1/jobs":
             case.body = case.body | self.job
+        elif case.path == "/v1/worker/join":
+            case.body = case.body | HELLO | {"name": "spare"}
+        elif case.path.startswith("/v1/worker/"):
+            case.body = case.body | self.join("spare")
+            case.body.pop("wait", None)
         elif case.path.endswith("/completions"):
             said = (
                 {"messages": [{"role": "user", "content": "a"}]}

@@ -146,22 +146,6 @@ class Daemon:
             self.call("PATCH", f"/v1/owners/{owner}", caps)
         return token
 
-    def worker(self, name, *flags, token=ADMIN, settings=None):
-        """A daemon, not yet started, that joins this one."""
-        token_file = self.folder / f"{hash(name)}.token"
-        token_file.write_text(self.token if token is ADMIN else token)
-        flags = "--join", self.url, "--token-file", token_file, *flags
-        return Daemon(*flags, settings={"daemon.name": name, "jobs.cores": 1} | (settings or {}))
-
-    def await_node(self, name, state="online"):
-        """Returns the node, once it is in that state."""
-
-        def found():
-            nodes = self.call("GET", "/v1/nodes")["nodes"]
-            return [node for node in nodes if (node["name"], node["state"]) == (name, state)]
-
-        return until(found, what=f"{name} {state}")[0]
-
     def submit(self, token=ADMIN, **job):
         return self.call("POST", "/v1/jobs", job, token=token)["id"]
 

@@ -18,6 +18,7 @@ import numpy as np
 import onnx
 from certificates import secure_daemon
 from motleyd import Daemon, until
+from pooled.farm import Farm
 from relay import Relay
 
 X = h.floats([[1, -2, 3], [4, 5, -6]])
@@ -396,25 +397,27 @@ def test_a_worker_joins_with_its_token_is_shown_and_is_forgotten_once_offline():
     def lines(*words):
         return [" ".join(line.split()) for line in h.motley(*words, *at(hub)).stdout.splitlines()]
 
-    with Daemon("--coordinator-only", settings={"daemon.name": "hub"}) as hub:
+    with Farm(name="hub") as hub:
         assert lines("node", "list") == ["No nodes."]
         (token,) = lines("token", "create", "admin", "--role", "worker")
         Path("worker").write_text(token)
         h.fails(2, ['"worker"'], "node", "list", *at(hub, "worker"))
-        with hub.worker("far", token=token, settings={"pool.region": "north", "pool.group": "g"}):
-            hub.await_node("far")
-            titles, row = lines("node", "list")
-            assert titles.endswith("LOAD TRUSTED REGION STAKE REPUTATION")
-            assert row.startswith("far online 0 1 0 ") and " yes north 0" in row
-            assert {"role worker", "provider house"} <= set(lines("node", "show", "far"))
-            assert {"nodes far", "deterministic yes"} <= set(
-                lines(*simple(), "--node", "far", "--deterministic", "--wait")
-            )
-            shown = {"cores 1", f"hub online {hub.url}", "g tensor 1 yes far"}
-            assert shown <= set(lines("pool", "show"))
-            assert h.report("pool", "show", *at(hub))["nodes"]["online"] == 1
-            h.fails(3, ["not offline"], "node", "forget", "far", *at(hub))
-        hub.await_node("far", "offline")
+        worker = hub.worker(
+            "far", token=token, jobs__cores=1, pool__region="north", pool__group="g"
+        )
+        titles, row = lines("node", "list")
+        assert titles.endswith("LOAD TRUSTED REGION STAKE REPUTATION")
+        assert row.startswith("far online 0 1 0 ") and " yes north 0" in row
+        assert {"role worker", "provider house"} <= set(lines("node", "show", "far"))
+        assert {"nodes far", "deterministic yes"} <= set(
+            lines(*simple(), "--node", "far", "--deterministic", "--wait")
+        )
+        shown = {"cores 1", f"hub online {hub.url}", "g tensor 1 yes far"}
+        assert shown <= set(lines("pool", "show"))
+        assert h.report("pool", "show", *at(hub))["nodes"]["online"] == 1
+        h.fails(3, ["not offline"], "node", "forget", "far", *at(hub))
+        worker.stop()
+        hub.sees("far", "offline")
         assert lines("node", "list")[1].startswith("far offline ")
         assert lines("node", "forget", "far") == ["far: forgotten"]
         assert lines("node", "list") == ["No nodes."]

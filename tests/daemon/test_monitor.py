@@ -8,6 +8,7 @@ from pathlib import Path
 import tap
 from harness import floats, negation
 from motleyd import Daemon, until
+from pooled.farm import Farm
 
 try:
     import jsonschema
@@ -179,30 +180,30 @@ def described_call(daemon):
 
 
 def test_a_pool_answers_as_described_and_is_counted_in_the_metrics():
-    with Daemon("--coordinator-only", settings={"daemon.name": "hub"}) as hub:
+    with Farm(name="hub") as hub:
         call = described_call(hub)
-        with hub.worker("far", "--models", MODELS, settings={"pool.group": "pair"}) as worker:
-            until(lambda: hub.await_node("far")["models"])
-            model, x = hub.put((MODELS / "neg.onnx").read_bytes()), hub.put(floats([[1, 2, 3]]))
-            job = {"kind": "inference", "model": model, "inputs": {"x": x}, "deterministic": True}
-            job["requirements"] = {"node": "far", "trusted": True, "formats": ["float32"]}
-            batch = {"jobs": [job, job | {"deadline": "2001-01-01T00:00:00Z"}]}
-            taken, refused = call("POST", "/v1/jobs/batch", batch)["jobs"]
-            assert hub.wait(taken["id"])["nodes"] == ["far"] and refused["status"] == 400
-            assert call("GET", "/v1/jobs")["jobs"][0]["deterministic"]
-            call("POST", "/v1/kernels", {"id": "echo"}, "?node=far")
-            messages = {"messages": [{"data": "AAAA", "tag": 7}]}
-            sent = call("POST", "/v1/kernels/{id}/batch", messages, "?node=far", id="echo")
-            assert sent["queued"] == 1
-            assert call("GET", "/v1/pool")["routing"]["groups"][0]["nodes"] == ["far"]
-            assert call("GET", "/v1/nodes/{name}", name="hub")["role"] == "coordinator"
-            worker.token = hub.token
-            assert described_call(worker)("GET", "/v1/stats")["worker"]["results"] == 1
-            samples = scrape(hub)
-            assert values(samples, "motley_pool_nodes") == [1, 0, 0, 0]
-            assert values(samples, "motley_pool_coordinators") == [1]
-            assert values(samples, "motley_pool_cores") == [1]
-        hub.await_node("far", "offline")
+        worker = hub.worker("far", "--models", MODELS, pool__group="pair", jobs__cores=1)
+        until(lambda: hub.node("far")["models"])
+        model, x = hub.put((MODELS / "neg.onnx").read_bytes()), hub.put(floats([[1, 2, 3]]))
+        job = {"kind": "inference", "model": model, "inputs": {"x": x}, "deterministic": True}
+        job["requirements"] = {"node": "far", "trusted": True, "formats": ["float32"]}
+        batch = {"jobs": [job, job | {"deadline": "2001-01-01T00:00:00Z"}]}
+        taken, refused = call("POST", "/v1/jobs/batch", batch)["jobs"]
+        assert hub.wait(taken["id"])["nodes"] == ["far"] and refused["status"] == 400
+        assert call("GET", "/v1/jobs")["jobs"][0]["deterministic"]
+        call("POST", "/v1/kernels", {"id": "echo"}, "?node=far")
+        messages = {"messages": [{"data": "AAAA", "tag": 7}]}
+        sent = call("POST", "/v1/kernels/{id}/batch", messages, "?node=far", id="echo")
+        assert sent["queued"] == 1
+        assert call("GET", "/v1/pool")["routing"]["groups"][0]["nodes"] == ["far"]
+        assert call("GET", "/v1/nodes/{name}", name="hub")["role"] == "coordinator"
+        assert described_call(worker)("GET", "/v1/stats")["worker"]["results"] == 1
+        samples = scrape(hub)
+        assert values(samples, "motley_pool_nodes") == [1, 0, 0, 0]
+        assert values(samples, "motley_pool_coordinators") == [1]
+        assert values(samples, "motley_pool_cores") == [1]
+        worker.stop()
+        hub.sees("far", "offline")
         until(lambda: values(scrape(hub), "motley_pool_nodes", state="offline") == [1])
         assert values(scrape(hub), "motley_pool_cores") == [0]
         assert call("DELETE", "/v1/nodes/{name}", name="far")["state"] == "offline"
