@@ -76,6 +76,8 @@ static void finish_change(store_call *call, const motley_error *error) {
         log_event(LOG_INFO, call->run == run_join ? "a worker joined" : "a worker left",
                   "{s:O?,s:s}", "node", json_object_get(asked->reply, "name"), "owner",
                   caller_of(asked->request)->owner);
+        /* A job of a kind that only it runs may come before the next step has seen it. */
+        asked->daemon->scheduler->is_lone &= call->run != run_join;
         daemon_notify(asked->daemon, NOTICE_WORK | NOTICE_FUNDS);
     }
     store_request_done(call, error);

@@ -30,7 +30,7 @@ import { badge, faint, figures, heading, subheading, table } from "./widgets.js"
 const nameOf = (row) => row.name;
 
 /** @param {{serves: boolean}} row */
-const servesBadge = ({ serves }) => (serves ? badge("serves", "good") : badge("idle", "wary"));
+const servesBadge = ({ serves }) => (serves ? badge("serves", "good") : badge("away", "wary"));
 
 /** @param {Pool} pool */
 const sums = ({ nodes, cores, used_cores: used, memory, gpus }) => figures([
