@@ -100,7 +100,8 @@ void log_lines_free(log_line *lines) {
 
 int64_t attempt_elapsed_us(attempt *tried) {
     (void)pthread_mutex_lock(&tried->lock);
-    uint64_t ns = tried->started_ns ? steady_ns() - tried->started_ns : 0;
+    const uint64_t until_ns = tried->finished_ns ? tried->finished_ns : steady_ns();
+    const uint64_t ns = tried->started_ns ? until_ns - tried->started_ns : 0;
     (void)pthread_mutex_unlock(&tried->lock);
     return (int64_t)ns / 1000;
 }
@@ -402,12 +403,13 @@ void attempt_run(attempt *tried) {
     status = status == MOTLEY_OK ? work(tried, &tried->failure) : status;
     if (keeper->fetch && tried->met_damage) /* only this node's copy is */
         status = MOTLEY_FAILED;
-    result->duration_us = (int64_t)(steady_ns() - start_ns + 999) / 1000;
     result->outcome = outcome_of(status);
     result->pause_us = status == STORE_FULL ? pause_for_room(tried) : 0;
     if (status != MOTLEY_OK && !*tried->failure.message)
         motley_error_set(&tried->failure, status, "its runner failed, and did not say why");
     (void)pthread_mutex_lock(&tried->lock);
+    tried->finished_ns = steady_ns();
+    result->duration_us = (int64_t)(tried->finished_ns - start_ns + 999) / 1000;
     /* Work that is done need not be done again; but a limit that was passed stands. */
     if (tried->stop.status && (status != MOTLEY_OK || tried->stop_outcome != ATTEMPT_INTERRUPTED)) {
         result->outcome = tried->stop_outcome;

@@ -63,7 +63,7 @@ typedef struct attempt {
     motley_task *task;
     motley_error stop; /* its status is MOTLEY_OK until it is told to stop */
     attempt_outcome stop_outcome;
-    uint64_t started_ns; /* 0 before */
+    uint64_t started_ns, finished_ns; /* of its work; each is 0 before */
     tally *used;
     double progress;
     bool has_news;
