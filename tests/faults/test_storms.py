@@ -56,6 +56,11 @@ def check_jobs(cluster, customers):
                 bulk = reader.content(job["outputs"]["bulk"], token=customer.token)
                 assert bulk == bytes(asked["bytes"])
     assert not cluster.query("TABLE leases")
+    assert not cluster.query("SELECT cid FROM holdings WHERE needed_by <> 0")
+    stored = "SELECT coalesce(sum(size), 0) FROM holdings WHERE owner = owners.id"
+    assert not cluster.query(
+        f"SELECT * FROM owners WHERE queued <> 0 OR stored_bytes <> ({stored})"
+    )
     return jobs
 
 

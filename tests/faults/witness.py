@@ -4,6 +4,7 @@ and what the database's triggers saw."""
 import base64
 import collections
 import json
+import pprint
 from pathlib import Path
 
 from jobs.rig import cid_of
@@ -43,7 +44,9 @@ class Witness:
             recorded, released, paid = (
                 seen[what, job["id"]] for what in ("recorded", "released", "paid")
             )
-            facts = f"{job}\nreleased: {released}\nrecorded: {recorded}\npaid: {paid}"
+            facts = (
+                f"{pprint.pformat(job)}\nreleased: {released}\nrecorded: {recorded}\npaid: {paid}"
+            )
             facts += logs[job["id"]]
             assert len(recorded) == 1, f"not recorded once: {facts}"
             assert len(set(paid)) <= 1, f"paid twice: {facts}"
