@@ -15,8 +15,8 @@ SYNC = b"S\0\0\0\4"  # ends a run of messages to PostgreSQL
 
 
 class Trap:
-    """Calls `spring` with the first segment that has `words`, from the one on in which c1 sends MARK
-    to the database, and on that connection."""
+    """Calls `spring` with the first segment that has `words`, from the one on in which c1 sends
+    MARK to the database, and on that connection."""
 
     def __init__(self, network, words, spring):
         self.words, self.spring, self.port = words.encode(), spring, None
