@@ -38,6 +38,10 @@ class Guide:
         model, rows = daemon.put(Path("neg.onnx").read_bytes()), daemon.put(floats([[1, 2, 3]]))
         self.job = {"kind": "inference", "model": model, "inputs": {"x": rows}}
         self.job_id = daemon.wait(daemon.submit(**self.job))["id"]
+        self.function = {
+            "inputs": {"app.py": daemon.put(b"def handler(argument): return 1")},
+            "parameters": {"runtime": "python", "handler": "app.handler"},
+        }
         daemon.add_owner("spare")
         for owner in "admin", "spare":
             daemon.call("POST", f"{MARKET}deposit", {"owner": owner, "amount": "1000"})
@@ -90,6 +94,8 @@ class Guide:
         if path.startswith("/v1/nodes/") and method == "DELETE":
             self.daemon.call("POST", "/v1/worker/leave", self.join("gone"))
             return {"name": "gone"}
+        if path.startswith("/v1/functions/"):
+            self.daemon.request("PUT", "/v1/functions/spare", self.function)
         if path.startswith("/v1/kernels/"):
             self.daemon.request("DELETE", "/v1/kernels/spare")
             self.daemon.request("POST", "/v1/kernels", {"id": "spare"})
@@ -102,7 +108,7 @@ class Guide:
             "id": self.job_id,
             "cid": self.job["model"],
             "name": self.node if path.startswith("/v1/nodes/") else "spare",
-            "file": "app.js",
+            "file": "attempt.js" if "/volunteer/" in path else "app.js",
         }
 
     def steer(self, case):
@@ -125,6 +131,8 @@ class Guide:
             case.headers.pop("Idempotency-Key", None)
         elif case.path == "/v1/jobs":
             case.body = case.body | self.job
+        elif case.path == "/v1/functions/{name}":
+            case.body = case.body | self.function
         elif case.path == "/v1/worker/join":
             case.body = case.body | HELLO | {"name": "spare"}
         elif case.path.startswith("/v1/worker/"):
