@@ -325,7 +325,7 @@ void connection_open(http_server *server, int socket) {
     client->source.file = -1;
     client->owed = "";
     client->is_new = client->is_reading = true;
-    client->is_surplus = server->connection_count >= server->options.limits.max_connections;
+    client->is_surplus = server->connection_count >= most_connections(server);
     LIST_INSERT_HEAD(&server->connections, client, link);
     server->connection_count++;
     http_parser_init(&client->parser, HTTP_REQUEST);

@@ -79,6 +79,9 @@ motley_status http_server_add_routes(http_server *server, const http_route *rout
 /* In the order of their adding; NULL past the last. */
 const http_route *http_server_route(const http_server *server, size_t index);
 
+/* It takes so many connections beyond its max_connections. */
+void http_server_allow_extra(http_server *server, uint64_t connections);
+
 /* Takes new limits and hosts, and reads the certificate again. A failure changes nothing. */
 motley_status http_server_reload(http_server *server, const http_options *options,
                                  motley_error *error);

@@ -33,6 +33,7 @@ struct http_server {
     char *hosts;          /* each ends with a NUL, and an empty one ends them all */
     SSL_CTX *tls;
     char url[320];
+    uint64_t extra_connections;
     bool is_loopback;
     bool is_draining;
     bool is_destroyed; /* and then it lives on until the last request is answered */
@@ -54,6 +55,10 @@ struct http_server {
     struct evbuffer *json; /* empty between calls */
     char input[READ_SIZE]; /* shared, so a connection that waits holds no buffer */
 };
+
+static inline uint64_t most_connections(const http_server *server) {
+    return server->options.limits.max_connections + server->extra_connections;
+}
 
 typedef enum connection_phase {
     PHASE_IDLE,

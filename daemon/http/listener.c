@@ -32,7 +32,7 @@ static void on_acceptable(evutil_socket_t listener, short what, void *context) {
     (void)what;
     http_server *server = context;
     for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-        if (server->connection_count >= server->options.limits.max_connections + MAX_SURPLUS) {
+        if (server->connection_count >= most_connections(server) + MAX_SURPLUS) {
             rest(server);
             return;
         }

@@ -125,11 +125,11 @@ static void take_head(connection *client) {
         parse_refuse(client, 400, "this port speaks TLS: use https://");
         return;
     }
-    if (client->is_surplus && client->server->connection_count > options->limits.max_connections) {
+    if (client->is_surplus && client->server->connection_count > most_connections(client->server)) {
         parse_refuse(client, 429,
                      "there are %" PRIu64 " connections already "
                      "(http.max_connections); try again later",
-                     options->limits.max_connections);
+                     most_connections(client->server));
         return;
     }
     client->is_surplus = false;

@@ -99,3 +99,7 @@ void http_server_destroy(http_server *server) {
     server->options.answered = NULL;
     server_release(server);
 }
+
+void http_server_allow_extra(http_server *server, uint64_t connections) {
+    server->extra_connections = connections;
+}

@@ -13,6 +13,7 @@ void census_add(census *sums, const pool_node *node) {
         sums->nodes[node->lease_until_us ? node->state : CENSUS_STATES - 1]++;
     if (node->lease_until_us) {
         sums->coordinators += (node->flags & NODE_COORDINATES) != 0;
+        sums->workers += !(node->flags & NODE_COORDINATES);
         sums->cores += has->cores;
         sums->memory += has->memory;
         sums->gpus += has->gpu_count;

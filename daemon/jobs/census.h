@@ -9,7 +9,8 @@ enum { CENSUS_STATES = NODE_MAINTENANCE + 2, CENSUS_PURPOSES = LEASE_CHECK + 2 }
 
 typedef struct census {
     int64_t nodes[CENSUS_STATES], leases[CENSUS_PURPOSES];
-    int64_t coordinators, cores, used_cores, memory, gpus; /* of those that are not offline */
+    /* Of those that are not offline. */
+    int64_t coordinators, workers, cores, used_cores, memory, gpus;
 } census;
 
 /* On the store's thread. */

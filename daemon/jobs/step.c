@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 enum {
+    CONNECTIONS_A_WORKER = 2, /* one that waits, and one for its news */
     RETRY_US = 500000,
     SUPERVISION_US = 250000,
     SHARED_POLL_US = 1000000 /* in case another coordinator's notice is lost */
@@ -118,6 +119,8 @@ static void take_findings(struct scheduler *jobs, step *done) {
     jobs->unended = done->unended;
     jobs->leased = done->leased;
     jobs->pool = done->pool;
+    http_server_allow_extra(jobs->daemon->http,
+                            CONNECTIONS_A_WORKER * (uint64_t)jobs->pool.workers);
     jobs->preemptions += done->plan.preemptions;
     billing_set_node(jobs->daemon, jobs->own_node);
     held_line *old = jobs->held_lines;

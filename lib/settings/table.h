@@ -43,7 +43,8 @@
     ROW("http.max_body", SIZE, "1MiB", LIVE, 1024, ANY, "of a request without tensors", NULL) \
     ROW("http.max_tensor_body", SIZE, "256MiB", LIVE, 1024, ANY, "of one with tensors", NULL) \
     ROW("http.max_buffered", SIZE, "1GiB", LIVE, 1024, ANY, "of all bodies at one time", NULL) \
-    ROW("http.max_connections", INT, "4096", LIVE, 1, ANY, "at one time", NULL) \
+    ROW("http.max_connections", INT, "4096", LIVE, 1, ANY, \
+        "at one time, and two more for each worker", NULL) \
     ROW("http.header_timeout", DURATION, "10s", LIVE, 1, ANY, "for a request's headers", NULL) \
     ROW("http.idle_timeout", DURATION, "75s", LIVE, 1, ANY, "between requests", NULL) \
     ROW("http.stall_timeout", DURATION, "10s", LIVE, 1, ANY, \

@@ -4,6 +4,7 @@ import gzip
 import http.client
 import random
 import socket
+from datetime import UTC, datetime, timedelta
 
 from motleyd import until
 
@@ -96,3 +97,26 @@ def test_an_id_is_never_a_path():
     with Rig() as rig:
         for name in "..%2Fadmin.token", "admin.token", rig.put(b"x").upper():
             rig.refuses(404, "no blob", "GET", f"/v1/blobs/{name}")
+
+
+def test_counts_stay_right_when_one_transaction_changes_many_owners_and_blobs():
+    with Rig() as rig:
+        rig.hold()
+        common, *own = cids = [rig.put(str(number).encode()) for number in range(150)]
+        jobs = [{"kind": "probe", "inputs": {"common": common, "own": cid}} for cid in own]
+        taken = rig.call("POST", "/v1/jobs/batch", {"jobs": jobs})["jobs"]
+        tokens = [rig.add_owner(f"owner{number}") for number in range(20)]
+        end = (datetime.now(UTC) + timedelta(seconds=3)).isoformat()
+        for late in [rig.probe(token, deadline=end) for token in tokens * 2]:
+            rig.fails(late, "deadline")
+        for cid in cids:
+            rig.refuses(409, "needs", "DELETE", f"/v1/blobs/{cid}")
+        rig.open()
+        for job in taken:
+            rig.wait(job["id"])
+        for cid in cids:
+            rig.call("DELETE", f"/v1/blobs/{cid}")
+        owners = {each["name"]: each for each in rig.call("GET", "/v1/owners")["owners"]}
+        assert [each["queued"] for each in owners.values()] == [0] * 21
+        held = rig.pages("/v1/blobs?limit=1000", "blobs")
+        assert owners["admin"]["stored_bytes"] == sum(blob["size"] for blob in held)

@@ -166,3 +166,12 @@ def test_a_batch_is_answered_job_by_job():
         *taken, refused = farm.call("POST", "/v1/jobs/batch", {"jobs": jobs})["jobs"]
         assert refused["status"] == 400 and "retries" in refused["error"]
         assert [farm.report(each["id"])["id"] for each in taken] == [str(i + 1) for i in range(200)]
+
+
+def test_workers_leave_clients_their_connections():
+    with Farm(http__max_connections=3) as farm:
+        for name in "abcd":
+            farm.worker(name)
+            assert farm.ran_on(farm.probe(requirements={"node": name})) == [name]
+        farm.connection = None
+        assert farm.call("GET", "/v1/pool")["cores"] == 4
