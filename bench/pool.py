@@ -38,7 +38,7 @@ def main() -> None:
     add("--only", nargs="+", choices=PARTS, default=PARTS, help="what to measure (default: all)")
     add("--stores", nargs="+", choices=STORES, default=STORES, help="of short and crowd")
     add("--turns", type=positive, default=5, help="of each side (default: 5)")
-    add("--jobs", type=positive, default=60, help="long ones in a turn (default: 60)")
+    add("--jobs", type=positive, default=25, help="long ones for a node and turn (default: 25)")
     add("--short-jobs", type=positive, default=5000, help="in a turn (default: 5000)")
     add("--streams", type=positive, default=32, help="of tokens at once (default: 32)")
     add("--workers", type=positive, default=1000, help="that are simulated (default: 1000)")
