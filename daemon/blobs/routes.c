@@ -10,9 +10,6 @@
 
 #define BYTES_TYPE "application/octet-stream"
 
-/* For the result or the news that names what a worker has sent. */
-#define WORKER_KEEP_US INT64_C(1800000000)
-
 enum { BYTES_BETWEEN_CHECKS = 4 << 20 };
 
 /* A blob on its way in or out. */

@@ -194,7 +194,11 @@ void body_finish(http_request *request) {
     const http_options *options = &request->server->options;
     if (!(request->route->flags & HTTP_MAY_DIVERT) ||
         !options->divert(request, request->route, options->context))
-        request->route->handle(request, request->context);
+        http_handle(request);
+}
+
+void http_handle(http_request *request) {
+    request->route->handle(request, request->context);
 }
 
 void body_free(http_request *request) {

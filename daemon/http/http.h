@@ -144,6 +144,9 @@ void http_receive(http_request *request, const http_receiver *receiver);
 /* The Content-Length, or -1 if the request tells none. */
 int64_t http_declared_size(const http_request *request);
 
+/* Hands a request that `divert` has taken to its route's handler after all. */
+void http_handle(http_request *request);
+
 /* Answering */
 
 /* Adds a header to the answer; both are copied. */

@@ -135,7 +135,8 @@ static motley_status assess_use(item *read, motley_error *error) {
                 .quantity = market_quantity(held[resource], ceil((double)us / 1e3) / 1e3),
                 .time_us = us};
     read->uses->load_us = us * read->held->held.cores / node->traits.has.cores;
-    read->uses->estimated_uj = llround((double)read->uses->load_us * node->traits.watts);
+    read->uses->estimated_uj =
+        llround(fmin((double)read->uses->load_us * node->traits.watts, MOST_USE));
     return MOTLEY_OK;
 }
 

@@ -21,7 +21,11 @@ static void remember(durations *known, uint64_t key, int64_t node, int64_t us) {
 static void learn(durations *known, transaction *within, lease *held,
                   const attempt_result *result) {
     const stored_job *job = lease_job(within, held);
-    const int64_t us = result->duration_us, node = held->node->id;
+    /* A stranger that said it was quick would draw all like jobs, and have others' run twice. */
+    const int64_t us = held->node->flags & NODE_IS_TRUSTED
+                           ? result->duration_us
+                           : transaction_now(within) - held->leased_us;
+    const int64_t node = held->node->id;
     if (!job || result->outcome == ATTEMPT_NOT_BEGUN)
         return;
     /* One that was stopped might have gone on for any time. */

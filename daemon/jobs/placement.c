@@ -13,12 +13,10 @@
 #define USUAL_BANDWIDTH 1e8
 
 bool placement_allows(const planning *plan, const pool_node *node, const stored_job *job) {
-    const char *region = job->spec.needs.region;
     /* With one node, the market has the better words for a region that it does not serve. */
     return node->traits.has.cores && node_suits(node, &job->spec, NULL) == MOTLEY_OK &&
            (!json_is_object(job->claim) || (node->flags & NODE_IS_TRUSTED)) &&
-           (!region || !*region || strcmp(region, node->region) == 0 ||
-            roster_is_lone(plan->within));
+           (node_is_in_region(node, &job->spec) || roster_is_lone(plan->within));
 }
 
 pool_node *placement_visit(const planning *plan, pool_node *node) {

@@ -198,8 +198,12 @@ static void statistics(motleyd *daemon, json_t *into) {
 motley_status scheduler_check(const motleyd *daemon, const job_spec *spec, const char *owner,
                               const char **out_version, motley_error *error) {
     const job_kind *kind;
+    *out_version = "";
+    if (spec->ranks > 1)
+        MOTLEY_TRY(ranks_check(spec, error));
     motley_status status = kinds_get(daemon->node->kinds, spec->kind, &kind, error);
-    *out_version = status == MOTLEY_OK ? kind->version : "";
+    if (status == MOTLEY_OK)
+        *out_version = kind->version;
     if (status != MOTLEY_OK || kind->obstacle.status != MOTLEY_OK) {
         if (!daemon->scheduler->is_lone)
             return MOTLEY_OK;
@@ -210,8 +214,6 @@ motley_status scheduler_check(const motleyd *daemon, const job_spec *spec, const
     if (status == MOTLEY_OK)
         status = kind_check(kind, &request, error);
     job_request_free(&request);
-    if (status == MOTLEY_OK && spec->ranks > 1)
-        status = ranks_check(spec, error);
     return status ? error->status = status : status;
 }
 

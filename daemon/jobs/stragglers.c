@@ -20,10 +20,10 @@ static int64_t overdue_at(const planning *plan, const lease *held, int64_t other
 
 /* A job without retries has asked not to be run again. */
 static bool may_race(transaction *within, lease *held) {
-    const stored_job *job =
-        held->stop || held->purpose != LEASE_BOUGHT || lease_of_job(within, held->job, held)
-            ? NULL
-            : lease_job(within, held);
+    const stored_job *job = held->stop || held->was_raced || held->purpose != LEASE_BOUGHT ||
+                                    lease_of_job(within, held->job, held)
+                                ? NULL
+                                : lease_job(within, held);
     return job && job->spec.retries && job->spec.ranks == 1 && !job->spec.needs.max_gpus;
 }
 
@@ -47,8 +47,8 @@ static bool race(planning *plan, lease *held) {
         plan->due_us = sooner(plan->due_us, due_us);
         return true;
     }
-    placement_take(plan, best->node, &best->held);
-    store_lease_spare(plan->within, held, best->node, &best->held);
+    if (store_lease_spare(plan->within, held, best->node, &best->held))
+        placement_take(plan, best->node, &best->held);
     return true;
 }
 

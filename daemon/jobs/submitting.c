@@ -5,7 +5,8 @@
 
 #include <stdlib.h>
 
-enum { MAX_BATCH = 1000 };
+/* A job is sent on inside other JSON, and a worker that could not parse that would get no order. */
+enum { MAX_BATCH = 1000, MAX_DEPTH = 500 };
 
 typedef struct submission {
     job_spec spec;
@@ -37,6 +38,16 @@ static motley_status find_obstacle(const store_request *asked, submission *sent,
                             : MOTLEY_OK;
 }
 
+static bool is_deeper(json_t *value, int levels) {
+    bool has_deeper = levels < 0;
+    for (size_t i = 0; !has_deeper && i < json_array_size(value); i++)
+        has_deeper = is_deeper(json_array_get(value, i), levels - 1);
+    for (void *at = json_object_iter(value); !has_deeper && at;
+         at = json_object_iter_next(value, at))
+        has_deeper = is_deeper(json_object_iter_value(at), levels - 1);
+    return has_deeper;
+}
+
 static motley_status read_job(const store_request *asked, const json_t *body, submission *sent,
                               motley_error *error) {
     sent->spec.retries = setting_int(asked->daemon->settings, "jobs.retries");
@@ -45,6 +56,9 @@ static motley_status read_job(const store_request *asked, const json_t *body, su
     if (!json_is_object(body))
         return MOTLEY_FAIL(error, MOTLEY_INVALID, "a job is an object");
     MOTLEY_TRY(spec_read(body, &sent->spec, error));
+    if (is_deeper(sent->spec.parameters, MAX_DEPTH))
+        return MOTLEY_FAIL(error, MOTLEY_INVALID, "\"parameters\" are nested over %d deep",
+                           MAX_DEPTH);
     return field_time(body, "deadline", wall_us(), &sent->job.deadline_us, error);
 }
 

@@ -83,7 +83,7 @@ static motley_status hear(step *doing, visit *asked, motley_error *error) {
     store_set_taking(within, node, takes_work);
     if (cached)
         roster_set_fact(within, node, FACT_CACHED, cached);
-    if (models)
+    if (models && (node->flags & NODE_IS_TRUSTED))
         roster_set_fact(within, node, FACT_MODELS, models);
     node->visitor = asked;
     return batch ? batch_read(doing, node, batch, error) : MOTLEY_OK;

@@ -56,7 +56,7 @@ static void hand_over(chore *self) {
 }
 
 void carrying_tick(struct node *self, attempt *tried, int64_t now_us) {
-    if (!tried->terms.carries_checkpoints || !tried->has_checkpoints ||
+    if (!tried->terms.carries_checkpoints || self->is_stranger || !tried->has_checkpoints ||
         now_us - tried->carried_us < setting_int(self->daemon->settings, "pool.carry_every") / 1000)
         return;
     char folder[PATH_MAX];

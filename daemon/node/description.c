@@ -126,11 +126,12 @@ motley_status node_describe(struct node *self, motley_error *error) {
     return status;
 }
 
-/* The hottest of its devices. */
+/* The hottest of its devices. A broken sensor is left out, or the pool would refuse the report. */
 static json_t *describe_temperature(motley_runtime *runtime) {
     double most = -INFINITY, celsius;
     for (uint32_t i = 0; motley_runtime_device(runtime, i); i++)
-        if (motley_runtime_temperature(runtime, i, &celsius, NULL) == MOTLEY_OK)
+        if (motley_runtime_temperature(runtime, i, &celsius, NULL) == MOTLEY_OK &&
+            fabs(celsius) < 1e3)
             most = fmax(most, celsius);
     return isfinite(most) ? json_real(round(most)) : NULL;
 }
@@ -143,7 +144,7 @@ json_t *node_report(const struct node *self, double measured_bandwidth) {
     return json_pack("{s:f,s:o*,s:o*}", "load",
                      round(100 * running / (double)sysconf(_SC_NPROCESSORS_ONLN)) / 100,
                      "temperature", describe_temperature(self->daemon->runtime), "bandwidth",
-                     bandwidth > 0 ? json_real(round(bandwidth)) : NULL);
+                     bandwidth > 0 ? json_real(round(fmin(bandwidth, 1e15))) : NULL);
 }
 
 json_t *node_list_models(const struct node *self) {

@@ -25,6 +25,7 @@ struct node {
     const node_keeper *keeper;
     char name[NODE_NAME_SIZE], secret[NODE_SECRET_SIZE];
     bool may_rename, has_stopped;
+    bool is_stranger; /* so no job goes on from its checkpoints */
     machine here;
     job_kind *kinds; /* any thread may read them */
     json_t *formats;

@@ -30,10 +30,12 @@ static motley_status read_names(const json_t *object, const char *key, const jso
     MOTLEY_TRY(field_texts(object, key, out, error));
     bool is_right = json_array_size(*out) <= MAX_LISTED;
     for (size_t i = 0; is_right && i < json_array_size(*out); i++)
-        is_right = json_string_length(json_array_get(*out, i)) <= MAX_KIND;
-    return is_right ? MOTLEY_OK
-                    : MOTLEY_FAIL(error, MOTLEY_INVALID, "\"%s\" takes at most %d short names", key,
-                                  MAX_LISTED);
+        is_right = json_string_length(json_array_get(*out, i)) <= MAX_KIND &&
+                   text_is_printable(json_string_value(json_array_get(*out, i)));
+    return is_right
+               ? MOTLEY_OK
+               : MOTLEY_FAIL(error, MOTLEY_INVALID,
+                             "\"%s\" takes at most %d short, printable names", key, MAX_LISTED);
 }
 
 static motley_status check_labels(const json_t *object, const char *const *keys,

@@ -98,7 +98,7 @@ static motley_status choose(forwarding *made, const destination **out_node, motl
     bool has_other = false;
     for (int pass = 0; candidates && listed && !count && pass < 2; pass++)
         for (const destination *node = self->table; node < self->table + self->count; node++) {
-            if (!may_serve(made, node) || (made->tries && node->is_own))
+            if (!may_serve(made, node))
                 continue;
             has_other |= !node->is_own;
             if (!pass && steady_ns() < self->traffic[node->id].shunned_until_ns)
@@ -175,6 +175,7 @@ static void pass_answer(forwarding *made) {
         evbuffer_free(body);
 }
 
+static void note_choice(forwarding *made, const destination *node);
 static void send_to(forwarding *made, const destination *node);
 
 /* Inference without a session leaves nothing behind, so it may be sent again whatever became of it.
@@ -190,7 +191,14 @@ static bool try_another(forwarding *made) {
         other->id == made->node)
         return false;
     outgoing_free(&made->call);
-    send_to(made, other);
+    if (!other->is_own) {
+        send_to(made, other);
+        return true;
+    }
+    note_choice(made, other);
+    tell_of_node(made);
+    http_handle(made->request);
+    free(made);
     return true;
 }
 

@@ -40,13 +40,19 @@ void store_set_meeting(transaction *within, const lease *held, const char *meeti
     }
 }
 
+static bool has_room(transaction *within, int64_t owner, const named_blobs *files,
+                     motley_error *error) {
+    const motley_status status = store_check_room(within, owner, files->blobs, files->count, error);
+    if (status != MOTLEY_OK)
+        motley_error_set(error, status, "its outputs cannot be kept: %s", error->message);
+    return status == MOTLEY_OK;
+}
+
 /* {NAME: CID}, which the caller releases; NULL if the owner has no room for them. */
 static json_t *keep_blobs(transaction *within, int64_t owner, const named_blobs *files,
                           int64_t keep_us, motley_error *error) {
-    if (store_check_room(within, owner, files->blobs, files->count, error)) {
-        motley_error_set(error, error->status, "its outputs cannot be kept: %s", error->message);
+    if (!has_room(within, owner, files, error))
         return NULL;
-    }
     json_t *cids = transaction_need(within, json_object());
     for (size_t i = 0; i < files->count; i++) {
         store_add_blob(within, owner, files->blobs[i], keep_us);
@@ -68,6 +74,8 @@ static bool carry_checkpoints(transaction *within, int64_t id, const named_blobs
         char *text = transaction_dump(within, cids);
         job_hold_named(within, job.owner, cids, 1);
         job_hold_named(within, job.owner, job.checkpoints, -1);
+        for (size_t i = 0; i < files->count; i++)
+            store_note_blob_named(within, job.owner, files->blobs[i]->cid.text);
         sql_run(within->db, "set_checkpoints", SQL_INT(id), SQL_TEXT(text));
         free(text);
     } else {
@@ -102,6 +110,7 @@ typedef struct ending {
     stored_job job;
     attempt_result result;
     bool were_outputs_kept;
+    motley_error problem; /* which the result's reason may be */
 } ending;
 
 static void complete(ending *end) {
@@ -217,17 +226,22 @@ static void go_on(ending *end) {
         keep_checkpoints(end);
 }
 
-/* A stranger's result, and its word that a job cannot be done, may first be put to a test. */
+/* A stranger's result, and its word that a job cannot be done, may first be put to a test. Outputs
+ * that cannot be kept cannot be checked, so they count as a failure. */
 static bool is_held_back(ending *end) {
     transaction *within = end->within;
+    if (!(end->ended.node->flags & NODE_IS_TRUSTED) && end->result.outcome == ATTEMPT_COMPLETED &&
+        !has_room(within, end->job.owner, &end->result.outputs, &end->problem)) {
+        end->result.outcome = ATTEMPT_FAILED_FOR_NOW;
+        end->result.reason = end->problem.message;
+        end->result.outputs.count = 0;
+    }
     if (!claim_is_doubted(within, &end->ended, &end->job, &end->result, end->rules))
         return false;
-    json_t *outputs = end->result.outcome == ATTEMPT_COMPLETED
-                          ? keep_blobs(within, end->job.owner, &end->result.outputs, 0,
-                                       &(motley_error)MOTLEY_ERROR_INIT)
-                          : NULL;
-    if (end->result.outcome == ATTEMPT_COMPLETED && !outputs)
-        return false;
+    json_t *outputs =
+        end->result.outcome == ATTEMPT_COMPLETED
+            ? keep_blobs(within, end->job.owner, &end->result.outputs, 0, &end->problem)
+            : NULL;
     if (end->ended.purpose != LEASE_BOUGHT && outputs)
         (void)funds_buy_late(within, &end->job, &end->ended);
     claim_make(within, &end->ended, &end->job, &end->result, outputs);
@@ -257,7 +271,7 @@ bool store_end_attempt(transaction *within, lease *held, const attempt_result *r
         end_later_rank(within, held, result);
         return false;
     }
-    ending end = {within, rules, *held, stored_job_share(job), *result, false};
+    ending end = {within, rules, *held, stored_job_share(job), *result, false, MOTLEY_ERROR_INIT};
     /* Work that is done need not be done again, and a node's own failure says more than a stop. */
     if (held->stop && held->stop != STOP_RANK && result->outcome != ATTEMPT_COMPLETED &&
         result->outcome != ATTEMPT_NOT_BEGUN) {

@@ -109,6 +109,11 @@ void holding_change(transaction *within, int64_t owner, const char *cid, int64_t
         place->keep_until_us = within->now_us + keep_us;
 }
 
+void store_note_blob_named(transaction *within, int64_t owner, const char *cid) {
+    sql_run(within->db, "shorten_holding", SQL_TEXT(cid), SQL_INT(owner), SQL_INT(within->now_us),
+            SQL_INT(within->now_us + WORKER_KEEP_US));
+}
+
 bool store_keep_blob(transaction *within, int64_t owner, const char *cid, int64_t keep_us) {
     if (holding_size(within, owner, cid) < 0)
         return false;

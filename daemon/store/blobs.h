@@ -20,6 +20,11 @@ int64_t store_blob_size(transaction *within, int64_t owner, const char *cid);
 /* Has the owner hold it for at least `keep_us` more, if it holds it at all. */
 bool store_keep_blob(transaction *within, int64_t owner, const char *cid, int64_t keep_us);
 
+/* What a worker sends is kept this long, for the result or the news that names it. The function
+ * ends that time early, once a job holds the blob. */
+#define WORKER_KEEP_US INT64_C(1800000000)
+void store_note_blob_named(transaction *within, int64_t owner, const char *cid);
+
 /* Refuses blobs that would take the owner past its cap on stored bytes. */
 motley_status store_check_room(transaction *within, int64_t owner, const stored_blob *const *blobs,
                                size_t count, motley_error *error);

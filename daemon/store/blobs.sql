@@ -29,6 +29,10 @@ UPDATE holdings
 SET needed_by = needed_by + $4, keep_until_us = greatest(keep_until_us, $3)
 WHERE cid = $1 AND owner = $2;
 
+-- One that its owner has asked to keep for longer is left as it is.
+-- name: shorten_holding
+UPDATE holdings SET keep_until_us = $3 WHERE cid = $1 AND owner = $2 AND keep_until_us <= $4;
+
 -- name: remove_holding
 DELETE FROM holdings WHERE cid = $1 AND owner = $2;
 

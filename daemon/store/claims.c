@@ -9,10 +9,13 @@
 /* A newcomer has this. One who has fallen below it is checked every time. */
 #define FAIR_REPUTATION (50 * MOTLEY_MARKET_ONE)
 
+/* Strangers may give a job back, or vanish with it, until it has had this many leases. */
+enum { MOST_GIVEN_BACK = 3 };
+
 static bool has_checker(transaction *within, const stored_job *job) {
     FOR_EACH_NODE (node, within)
         if ((node->flags & NODE_IS_TRUSTED) && node->lease_until_us &&
-            traits_suit(&node->traits, &job->spec, NULL) == MOTLEY_OK)
+            node_suits(node, &job->spec, NULL) == MOTLEY_OK && node_is_in_region(node, &job->spec))
             return true;
     return false;
 }
@@ -27,9 +30,12 @@ bool claim_is_doubted(transaction *within, const lease *ended, const stored_job 
                       const attempt_result *result, const job_rules *rules) {
     if ((ended->node->flags & NODE_IS_TRUSTED) || !within->books || ended->stop == STOP_CANCELLED)
         return false;
+    const bool was_tried_enough = result->outcome <= ATTEMPT_FAILED_FOR_NOW ||
+                                  ended->generation >= MOST_GIVEN_BACK ||
+                                  job->restarts >= rules->max_restarts;
     const bool is_doubted = result->outcome == ATTEMPT_COMPLETED
                                 ? rules->check_share > 0 && is_drawn(within, ended->node, rules)
-                                : !ended->stop && result->outcome <= ATTEMPT_FAILED_FOR_NOW;
+                                : !ended->stop && was_tried_enough;
     return is_doubted && has_checker(within, job);
 }
 
@@ -40,7 +46,7 @@ void claim_make(transaction *within, const lease *ended, const stored_job *job,
         within, json_pack("{s:s,s:I,s:I,s:I,s:O*,s:b,s:o}", "name", node->name, "node",
                           (json_int_t)node->id, "provider", (json_int_t)node->provider,
                           "generation", (json_int_t)ended->generation, "outputs", outputs, "unable",
-                          result->outcome == ATTEMPT_FAILED_FOR_NOW, "used",
+                          result->outcome >= ATTEMPT_FAILED_FOR_NOW, "used",
                           uses_to_json(result->used.lines, result->used.count)));
     char *text = transaction_dump(within, claim), reason[sizeof(motley_error) + 512];
     sql_run(within->db, "set_claim", SQL_INT(job->id), SQL_TEXT(text));
@@ -63,8 +69,13 @@ static const char *pay_stranger(transaction *within, const stored_job *job) {
     use_list used = {.node = number_in(job, "node")};
     device_use *lines = NULL;
     motley_error problem = MOTLEY_ERROR_INIT;
-    if (uses_from_json(json_object_get(job->claim, "used"), &lines, &used.count, &problem))
-        sql_abort(within->db, problem.status, problem.message);
+    const motley_status status =
+        uses_from_json(json_object_get(job->claim, "used"), &lines, &used.count, &problem);
+    /* Failing the transaction for one claim would fail each later one that has this result. */
+    if (status == MOTLEY_NO_MEMORY)
+        transaction_lacks_memory(within);
+    else if (status != MOTLEY_OK)
+        job_log(within, job->id, "the stranger cannot be paid: %s", problem.message);
     used.lines = lines;
     const char *shortage = lines ? funds_meter(within, &claimed, &used, true, NULL) : NULL;
     free(lines);

@@ -1,5 +1,6 @@
-/* For attempts.c: checking strangers. A result that is doubted becomes the job's claim, and the job
- * waits for a node that is trusted to run it again. The stranger is paid after that. */
+/* For attempts.c and leases.c: checking strangers. A result that is doubted becomes the job's
+ * claim, and the job waits for a node that is trusted to run it again. The stranger is paid after
+ * that. */
 #ifndef DAEMON_STORE_CLAIMS_H
 #define DAEMON_STORE_CLAIMS_H
 

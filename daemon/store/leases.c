@@ -1,3 +1,4 @@
+#include "claims.h"
 #include "funds.h"
 #include "job_life.h"
 #include "lib/text/buffer.h"
@@ -119,16 +120,20 @@ void store_lease_job(transaction *within, const stored_job *job, const lease *ra
     free(names.data);
 }
 
-void store_lease_spare(transaction *within, lease *straggler, pool_node *node, const grant *held) {
+bool store_lease_spare(transaction *within, lease *straggler, pool_node *node, const grant *held) {
     stored_job job;
-    if (!job_load(within, 0, straggler->job, &job))
-        return;
+    straggler->was_raced = true;
+    if (!job_load(within, 0, straggler->job, &job) || job.generation != straggler->generation) {
+        stored_job_free(&job);
+        return false;
+    }
     add_lease(within, &job,
               (lease){.node = node, .held = *held, .shift = job.id, .purpose = LEASE_SPARE});
     sql_run(within->db, "lease_again", SQL_INT(job.id));
     job_log(within, job.id, "it is slow on %s, so %s runs it too", straggler->node->name,
             node->name);
     stored_job_free(&job);
+    return true;
 }
 
 /* Stopping */
@@ -184,8 +189,14 @@ void store_take_back(transaction *within, lease *held, const job_rules *rules) {
     if (held->purpose == LEASE_BOUGHT)
         funds_release(within, &job, MOTLEY_MARKET_FAULT);
     if (!job_leave_to_rival(within, held)) {
+        const lease ended = *held;
+        const attempt_result lost = {.outcome = ATTEMPT_INTERRUPTED,
+                                     .reason = stop_order_of(STOP_NONE).reason};
         job_drop_leases(within, job.id);
-        start_again(within, &job, rules);
+        if (claim_is_doubted(within, &ended, &job, &lost, rules))
+            claim_make(within, &ended, &job, &lost, NULL);
+        else
+            start_again(within, &job, rules);
     }
     stored_job_free(&job);
 }

@@ -26,8 +26,9 @@ void store_fail_job(transaction *within, const stored_job *job, const char *reas
 void store_delay_job(transaction *within, const stored_job *job, int64_t until_us,
                      const char *reason);
 
-/* Has another node run a job beside the one that has it. The first to complete it wins. */
-void store_lease_spare(transaction *within, lease *straggler, pool_node *node, const grant *held);
+/* Has another node run a job beside the one that has it. The first to complete it wins. False if
+ * that was done before, since a second run that fails at once would be tried without end. */
+bool store_lease_spare(transaction *within, lease *straggler, pool_node *node, const grant *held);
 
 /* Tells the node to stop. A graver reason replaces a lighter one. */
 void store_stop_lease(transaction *within, lease *held, lease_stop why);

@@ -4,6 +4,8 @@
 #include "job_life.h"
 #include "sellers.h"
 
+enum { LONGEST_NUMBERED = NODE_NAME_SIZE - sizeof "-2147483647" };
+
 static void end_epoch(transaction *within, pool_node *node, const job_rules *rules) {
     while (node->leases && !sql_has_failed(within->db))
         store_take_back(within, node->leases, rules);
@@ -24,6 +26,7 @@ void store_leave(transaction *within, pool_node *node, const job_rules *rules) {
 }
 
 void store_forget_node(transaction *within, pool_node *node, const job_rules *rules) {
+    node->state = NODE_ONLINE; /* for the next that has its name */
     end_epoch(within, node, rules);
     store_forget_seller(within, node);
     for (node_fact which = 0; which < FACTS; which++)
@@ -64,14 +67,16 @@ static motley_status find_name(transaction *within, const joining *asked, const 
         }
     }
     (void)snprintf(name, NODE_NAME_SIZE, "%s", asked->name);
-    for (int number = 2; asked->may_rename && roster_find(within, name); number++)
-        (void)snprintf(name, NODE_NAME_SIZE, "%.240s-%d", asked->name, number);
+    /* A name that is cut short might end in half a character. */
+    const bool may_number = asked->may_rename && strlen(asked->name) <= LONGEST_NUMBERED;
+    for (int number = 2; may_number && roster_find(within, name); number++)
+        (void)snprintf(name, NODE_NAME_SIZE, "%.*s-%d", LONGEST_NUMBERED, asked->name, number);
     const pool_node *holder = roster_find(within, name);
     if (!is_free(holder, asked))
         return MOTLEY_FAIL(error, STORE_CONFLICT,
                            "another node is called \"%s\"; give this one another daemon.name",
                            name);
-    if (!holder && count >= rules->max_nodes && !(asked->flags & NODE_COORDINATES))
+    if (!holder && count >= rules->max_nodes && !(asked->flags & NODE_IS_TRUSTED))
         return MOTLEY_FAIL(error, STORE_FORBIDDEN,
                            "the pool has all the nodes that pool.max_nodes allows");
     return MOTLEY_OK;

@@ -55,6 +55,7 @@ typedef struct lease {
     int64_t stopped_us;
     char *meeting;
     int64_t log_bytes; /* that this coordinator has been sent */
+    bool was_raced;    /* as far as this coordinator knows */
     stored_job loaded; /* see lease_job */
 } lease;
 
@@ -121,6 +122,11 @@ static inline bool node_is_online(const pool_node *node) {
 
 /* Fails, with the reason, if the job could not run there even with nothing else running. */
 motley_status node_suits(const pool_node *node, const job_spec *spec, motley_error *error);
+
+static inline bool node_is_in_region(const pool_node *node, const job_spec *spec) {
+    const char *region = spec->needs.region;
+    return !region || !*region || strcmp(region, node->region) == 0;
+}
 
 /* "offline", or what it is set to. */
 const char *node_state_name(const pool_node *node);

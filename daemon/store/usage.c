@@ -12,7 +12,6 @@ const char *const usage_period_names[] = {"hour", "day", "month", "all", NULL};
 /* Lines */
 
 enum { MAX_LINES = 256, MAX_DEVICE_NAME = 256 };
-#define MOST_USE INT64_C(1000000000000000)
 
 json_t *uses_to_json(const device_use *lines, size_t count) {
     json_t *list = json_array();

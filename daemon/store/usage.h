@@ -22,6 +22,8 @@ typedef struct use_list {
     int64_t copies;       /* of each line, if more than one: the ranks of a job use alike */
 } use_list;
 
+#define MOST_USE INT64_C(1000000000000000) /* for each number of a line that travels */
+
 /* As they travel and are stored. The lines point into `list`, and the caller frees them. */
 json_t *uses_to_json(const device_use *lines, size_t count);
 motley_status uses_from_json(const json_t *list, device_use **out_lines, size_t *out_count,

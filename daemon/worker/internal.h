@@ -55,6 +55,10 @@ void shifts_follow(struct worker *self, const json_t *answer);
 void outbox_seal(struct worker *self);
 void outbox_acknowledge(struct worker *self);
 bool outbox_is_empty(const struct worker *self);
+
+/* For a batch that is too large to be taken: its results become failures, with that cause, and its
+ * news is dropped. False if that leaves it as it was. */
+bool outbox_give_up(struct worker *self, const char *cause);
 extern const node_keeper worker_keeper;
 
 /* transfers.c, on an attempt's thread. */

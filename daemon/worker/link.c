@@ -141,7 +141,8 @@ static void pause_for(struct worker *self, int64_t us) {
 
 static void take_failure(struct worker *self, const exchange *ended) {
     const long status = ended->call.status;
-    const bool is_refused = status == 401 || status == 403 || (ended->is_join && status == 400);
+    const bool is_refused = status == 400 || status == 401 || status == 403 ||
+                            (status == 413 && !outbox_give_up(self, ended->call.error.message));
     self->refusals = is_refused ? self->refusals + 1 : 0;
     if (self->refusals == MOST_REFUSALS) {
         motley_error_set(&self->outcome, MOTLEY_USAGE, "%s refuses this worker: %s",
@@ -175,6 +176,7 @@ static void take_membership(struct worker *self, const json_t *answer, contact *
     changed->node = json_integer_value(json_object_get(answer, "node"));
     changed->epoch = json_integer_value(json_object_get(answer, "epoch"));
     (void)snprintf(own->name, sizeof own->name, "%s", name ? name : "");
+    own->is_stranger = json_is_false(json_object_get(answer, "trusted"));
     json_decref(self->told_models);
     self->told_models = NULL;
     self->told_cache = 0;

@@ -117,6 +117,21 @@ void outbox_seal(struct worker *self) {
     gathered->attempts = NULL;
 }
 
+bool outbox_give_up(struct worker *self, const char *cause) {
+    const json_t *results = json_object_get(self->batch, "results");
+    if (json_object_del(self->batch, "news") != 0)
+        return false;
+    for (size_t i = 0; i < json_array_size(results); i++) {
+        json_t *result = json_array_get(results, i);
+        (void)json_object_del(result, "files");
+        (void)json_object_del(result, "lines");
+        (void)json_object_update_new(
+            result, json_pack("{s:s,s:o}", "outcome", attempt_outcome_names[ATTEMPT_FAILED_FOR_NOW],
+                              "reason", json_sprintf("its result could not be sent: %s", cause)));
+    }
+    return true;
+}
+
 void outbox_acknowledge(struct worker *self) {
     for (attempt *tried; (tried = self->batched); node_dispose(tried))
         self->batched = tried->next_unrecorded;

@@ -16,6 +16,11 @@ static void find_blob(void *blobs, const char *cid, stored_blob *out_blob) {
         out_blob->size = (int64_t)size;
 }
 
+static bool has_valid_cid(void *context, const char *what, const char *name, const char *cid) {
+    (void)context, (void)what, (void)name;
+    return cid_is_valid(cid);
+}
+
 /* Ids and names become paths here, so they are checked as a client's are. */
 static motley_status check_blobs(const stored_job *job, motley_error *error) {
     json_t *files = json_object_get(job->manifest, "files");
@@ -26,7 +31,10 @@ static motley_status check_blobs(const stored_job *job, motley_error *error) {
     if (job->manifest && (!job->spec.model || !main_file || !json_object_get(files, main_file)))
         return MOTLEY_FAIL(error, MOTLEY_INVALID, "its manifest has no main file");
     MOTLEY_TRY(check_named_cids(job->checkpoints, "the checkpoint ", MAX_OUTPUTS, error));
-    return check_named_cids(stored_job_claimed(job), "the output ", MAX_OUTPUTS, error);
+    /* These names are a stranger's, and are only compared: refusing one would fail the job. */
+    return visit_named_blobs(stored_job_claimed(job), "", has_valid_cid, NULL)
+               ? MOTLEY_OK
+               : MOTLEY_FAIL(error, MOTLEY_INVALID, "a claimed output is no blob");
 }
 
 static motley_status read_job(const json_t *order, stored_job *out_job, motley_error *error) {

@@ -136,7 +136,7 @@
     ROW("pool.cache", SIZE, "50GiB", LIVE, 0, ANY, "of the blobs that a worker keeps", NULL) \
     ROW("pool.carry_every", DURATION, "30s", LIVE, 1, ANY, \
         "how often a running job's new checkpoints are stored, in a pool of several nodes", NULL) \
-    ROW("pool.max_nodes", INT, "10000", LIVE, 0, 1000000, "that the pool knows at a time", NULL) \
+    ROW("pool.max_nodes", INT, "10000", LIVE, 0, 1000000, "past which no stranger may join", NULL) \
     ROW("pool.forget", DURATION, "7d", LIVE, 1, ANY, \
         "how long a node that is offline stays on the list", NULL) \
     ROW("pool.stragglers", FLOAT, "2", LIVE, 0, 1000, \
