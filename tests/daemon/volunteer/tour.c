@@ -145,7 +145,7 @@ int main(int argc, char **argv) {
         if (!strstr(*each, "MOTLEY_JOB=") && !strstr(*each, "MOTLEY_ATTEMPT="))
             note(*each, 0);
     copy("/job/inputs/data/big", "big");
-    copy(getenv("MOTLEY_MODEL"), "model");
+    copy("/job/model/model.onnx", "model");
     copy("/job/checkpoints/old", "/job/checkpoints/new");
     tour_a_file();
     tour_folders();
