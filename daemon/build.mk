@@ -25,7 +25,7 @@ include daemon/serving/build.mk
 noinst_LTLIBRARIES += daemon/libdaemon.la
 daemon_libdaemon_la_SOURCES = \
 	daemon/chores.c daemon/chores.h \
-	daemon/daemon.c daemon/daemon.h \
+	daemon/daemon.c daemon/daemon.h daemon/shared_json.h \
 	daemon/fields.c daemon/fields.h \
 	daemon/folder.c \
 	daemon/log.c daemon/log.h

@@ -3,6 +3,7 @@
 #define DAEMON_DAEMON_H
 
 #include "daemon/http/http.h"
+#include "daemon/shared_json.h"
 #include "lib/settings/settings.h"
 #include "lib/text/text.h"
 

@@ -20,12 +20,11 @@
 #include <ctype.h>
 #include <string.h>
 
+/* clang-format off */
 #define FILES(ROW)                                                                                 \
-    ROW(access)                                                                                    \
-    ROW(blobs)                                                                                     \
-    ROW(functions)                                                                                 \
-    ROW(jobs) ROW(kernels) ROW(language) ROW(market) ROW(monitoring) ROW(pool) ROW(serving)        \
-        ROW(workers)
+    ROW(access) ROW(blobs) ROW(functions) ROW(jobs) ROW(kernels) ROW(language) ROW(market)         \
+    ROW(monitoring) ROW(pool) ROW(serving) ROW(workers)
+/* clang-format on */
 
 #define EMBED(part) EMBED_FILE(api_##part, "daemon/monitor/api/" #part ".json");
 FILES(EMBED)
