@@ -67,7 +67,7 @@ def compare_sizes(pool: Pool, nodes: list[Daemon], work: Work, count: int) -> Re
         return count * size / seconds
 
     rates = take_turns({"one": partial(rate, 1), "two": partial(rate, 2)}, pool.options.turns)
-    report = {"ratio": median_ratio(rates, "two", "one"), "per_second": rates}
+    report: Report = {"ratio": median_ratio(rates, "two", "one"), "per_second": rates}
     for name, each in zip(("cores_of_one", "cores_of_two"), shares.values(), strict=True):
         report[name] = dict(zip(("busy", "idle", "stolen"), np.median(each, 0), strict=True))
         report[name]["turns"] = np.round(each, 3).tolist()
