@@ -39,7 +39,7 @@ void holdings_write(transaction *within) {
 static holding *at_hand(transaction *within, int64_t owner, const char *cid) {
     if (!within->holdings && !(within->holdings = calloc(1, sizeof *within->holdings)))
         transaction_lacks_memory(within);
-    if (!within->holdings || sql_has_failed(within->db) || !owner || !cid ||
+    if (!within->holdings || sql_has_failed(within->db) || !owner ||
         strlen(cid) >= sizeof(content_id))
         return NULL;
     holding *place = &within->holdings->places[fnv_text(FNV_START, cid) % HOLDINGS_AT_HAND];
