@@ -381,7 +381,8 @@ motley_status daemon_run(const motley_runtime_options *options, const char *move
     state.options.trace = monitor_trace;
     state.options.context = &state.daemon;
     program_settings_declare(&state.options);
-    state.daemon = (motleyd){.options = &state.options, .started_us = wall_us()};
+    state.daemon =
+        (motleyd){.options = &state.options, .parts = coordinator_parts, .started_us = wall_us()};
     motley_status status = move_to ? move_store(&state, move_to, error) : start(&state, error);
     if (status == MOTLEY_OK && !move_to && !state.has_followed &&
         event_base_dispatch(state.daemon.base) < 0)

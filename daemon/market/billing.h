@@ -41,7 +41,7 @@ void billing_ask_funds(motleyd *daemon, int64_t owner, funds_listener *tell, voi
 /* A worker has no store, so it hands what it has served to a coordinator. The first gives NULL if
  * there is nothing; the second is for the store's thread. */
 json_t *billing_take_served(motleyd *daemon);
-void billing_pay_for_served(transaction *within, int64_t node, const json_t *served);
+void billing_pay_for_served(transaction *within, int64_t node, const json_t *given);
 
 /* For the node and the scheduler */
 

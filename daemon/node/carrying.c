@@ -2,6 +2,7 @@
  * checkpoints become blobs now and then, from which its next attempt starts. */
 #include "node.h"
 #include "support/fnv.h"
+#include "support/hash.h"
 
 #include <stdlib.h>
 
@@ -17,7 +18,7 @@ static int add_entry(void *context, const tree_entry *entry) {
     const int64_t facts[] = {entry->info.st_size, (int64_t)entry->info.st_ino,
                              entry->info.st_mtim.tv_sec, entry->info.st_mtim.tv_nsec};
     if (S_ISREG(entry->info.st_mode))
-        *(uint64_t *)context += fnv_bytes(fnv_text(FNV_START, entry->path), facts, sizeof facts);
+        *(uint64_t *)context += hash_more(fnv_text(FNV_START, entry->path), facts, sizeof facts);
     return 0;
 }
 

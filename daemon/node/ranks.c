@@ -147,7 +147,7 @@ static void end_process(pid_t pid) {
 
 static void take_line(launch *doing, char *line) {
     attempt *tried = doing->tried;
-    char *arguments = strstr(line, " --"), *id = strstr(line, PROXY_ID), *of;
+    char *arguments = strstr(line, " --"), *id = strstr(line, PROXY_ID), *of = line;
     if (strncmp(line, LAUNCH_MARK, strlen(LAUNCH_MARK)) == 0 && id && arguments < id) {
         *id = '\0';
         attempt_set_meeting(tried, arguments + 1);

@@ -1,5 +1,6 @@
 #include "job_life.h"
 #include "support/fnv.h"
+#include "support/hash.h"
 
 #include <stdlib.h>
 
@@ -77,7 +78,7 @@ static void note_shape(struct roster *kept, pool_node *node) {
                               (uint64_t)node->epoch,
                               node->fact_hashes[FACT_DESCRIPTION],
                               node->fact_hashes[FACT_MODELS]};
-    const uint64_t shape = fnv_bytes(FNV_START, words, sizeof words);
+    const uint64_t shape = hash_more(0, words, sizeof words);
     kept->shape += shape != node->shape;
     node->shape = shape;
 }

@@ -90,9 +90,9 @@ static motley_status move_blob(transfer *moving, motley_error *error) {
     const outgoing *call = &moving->call;
     for (uint64_t failing_ns = 0;; (void)usleep(RETRY_US)) {
         try_once(moving);
-        const bool may_pass = call->error.status != STORE_FULL &&
-                              (call->status == 200 || call->status < 400 || call->status == 429 ||
-                               (call->status > 500 && call->status != 507));
+        const bool may_pass =
+            call->error.status != STORE_FULL && (call->status < 400 || call->status == 429 ||
+                                                 (call->status > 500 && call->status != 507));
         failing_ns = failing_ns ? failing_ns : steady_ns();
         if (call->error.status == MOTLEY_OK)
             return MOTLEY_OK;
