@@ -133,7 +133,7 @@ def test_every_flag_reaches_the_daemon():
         others = ["n=8", 'text="8"', "word=a=b", "list=[1]"]
         words = [word for each in others for word in ("--parameter", each)]
         words += ["--nodes", 2, "--mesh", "tensor=2"]
-        h.fails(3, ["mining"], "job", "submit", "--kind", "mining", *words, *at(relay))
+        h.fails(3, ["distributed"], "job", "submit", "--kind", "mining", *words, *at(relay))
     first, *_, last = (json.loads(each.body) for each in relay.seen("POST", "/v1/jobs"))
     assert last["parameters"] == {"n": 8, "text": "8", "word": "a=b", "list": [1]}
     assert last["distributed"] == {"nodes": 2, "mesh": "tensor=2"}
