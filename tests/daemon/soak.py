@@ -17,7 +17,7 @@ from serving.rig import adder
 
 SECONDS = float(sys.argv.pop()) * 60
 ROUND_SECONDS = 0.25
-# The first third fills caches. What grows by this much afterwards is some 100 bytes a request.
+# The first half fills caches. What grows by this much afterwards is some 100 bytes a request.
 MOST_GROWTH = 3 << 20
 
 
