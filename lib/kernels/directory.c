@@ -1,5 +1,6 @@
 /* The set: its kernels by address and by id, and what they tell of themselves. */
 #include "internal.h"
+#include "support/fnv.h"
 
 enum { DEFAULT_CAPACITY = 1024, DEFAULT_BYTES = 65536, DEFAULT_HOPS = 8, MAX_CAPACITY = 1 << 24 };
 
@@ -89,9 +90,7 @@ static kernel *take_record(motley_kernels *set) {
 /* By id */
 
 static kernel **place_of(kernel **buckets, uint32_t count, const char *id) {
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (const char *at = id; *at; at++)
-        hash = (hash ^ (uint8_t)*at) * UINT64_C(0x100000001b3);
+    const uint64_t hash = fnv_text(FNV_START, id);
     kernel **place = &buckets[(hash ^ hash >> 32) % count];
     while (*place && strcmp((*place)->id, id) != 0)
         place = &(*place)->next;

@@ -1,10 +1,9 @@
 /* Each token's spelling by its id, and its id by its spelling. */
 #include "internal.h"
+#include "support/fnv.h"
 
 static size_t hash_of(span token) {
-    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
-    for (size_t i = 0; i < token.size; i++)
-        hash = (hash ^ (uint8_t)token.data[i]) * 0x100000001b3;
+    const uint64_t hash = fnv_bytes(FNV_START, token.data, token.size);
     return (size_t)(hash ^ hash >> 32);
 }
 

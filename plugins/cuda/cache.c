@@ -1,4 +1,5 @@
 #include "cache.h"
+#include "support/fnv.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -9,7 +10,6 @@
 #include <unistd.h>
 
 #define FORMAT "motley cuda 1\n"
-#define EMPTY_HASH 0xcbf29ce484222325
 #define LARGEST_ENTRY (1 << 28)
 
 /* The driver trusts an image's own lengths, so a damaged one must never reach it. */
@@ -18,18 +18,13 @@ typedef struct header {
     uint64_t key, size, checksum;
 } header;
 
-static uint64_t hash(uint64_t state, const char *bytes, size_t size) {
-    for (size_t i = 0; i < size; i++)
-        state = (state ^ (unsigned char)bytes[i]) * 0x100000001b3;
-    return state;
-}
-
 uint64_t cache_key(const char *compiler, const char *source) {
-    return hash(hash(EMPTY_HASH, compiler, strlen(compiler) + 1), source, strlen(source));
+    return fnv_bytes(fnv_bytes(FNV_START, compiler, strlen(compiler) + 1), source, strlen(source));
 }
 
 static header header_of(const cache_entry *entry) {
-    return (header){FORMAT, entry->key, entry->size, hash(EMPTY_HASH, entry->bytes, entry->size)};
+    return (header){FORMAT, entry->key, entry->size,
+                    fnv_bytes(FNV_START, entry->bytes, entry->size)};
 }
 
 static bool path_of(const cache_entry *entry, const char *suffix, char path[PATH_MAX]) {

@@ -1,4 +1,5 @@
 #include "names.h"
+#include "support/fnv.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,9 +11,7 @@ typedef struct name_slot {
 
 /* FNV-1a, with the better upper half folded in. */
 static uint32_t hash_of(const char *name) {
-    uint64_t hash = 0xcbf29ce484222325U;
-    for (; *name; name++)
-        hash = (hash ^ (uint8_t)*name) * 0x100000001b3U;
+    const uint64_t hash = fnv_text(FNV_START, name);
     return (uint32_t)(hash ^ hash >> 32);
 }
 

@@ -1,6 +1,7 @@
 /* Images, unpacked once and kept by owner. An image is a stranger's bytes, so it is fetched and
  * unpacked in a sandbox too. Those in use hold a shared lock on their folder. */
 #include "internal.h"
+#include "support/fnv.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -12,23 +13,17 @@ enum { UNPACK_PROCESSES = 512, SECONDS_A_DAY = 86400 };
 #define UNPACK_MEMORY (INT64_C(1) << 30)
 #define UNPACK_US INT64_C(3600000000)
 
-static uint64_t hash_of(const char *text) {
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (; *text; text++)
-        hash = (hash ^ (uint8_t)*text) * UINT64_C(0x100000001b3);
-    return hash;
-}
-
 /* A tag may move, so it is fetched anew each day. */
 static int find_place(const sandbox *self, const motley_job_request *request, const limits *asked,
                       char path[PATH_MAX]) {
     const bool may_move = asked->image && !strchr(asked->image, '@');
     return strchr(request->owner, '/')
                ? EINVAL
-               : path_print(
-                     path, "%s/%016" PRIx64 "-%ld-%s", self->images,
-                     hash_of(asked->image ? asked->image : request->input_ids[asked->image_input]),
-                     may_move ? (long)(time(NULL) / SECONDS_A_DAY) : 0, request->owner);
+               : path_print(path, "%s/%016" PRIx64 "-%ld-%s", self->images,
+                            fnv_text(FNV_START, asked->image
+                                                    ? asked->image
+                                                    : request->input_ids[asked->image_input]),
+                            may_move ? (long)(time(NULL) / SECONDS_A_DAY) : 0, request->owner);
 }
 
 /* -1 unless the folder is there, and still is once it is locked. */
