@@ -25,12 +25,14 @@ static json_t *names_in(const char *lines) {
 static json_t *describe_job(transaction *within, sql_rows *row) {
     bool is_in_line = strcmp(sql_text(row, "state"), job_state_names[JOB_QUEUED]) == 0 &&
                       sql_is_null(row, "not_before_us");
+    const bool holds_checkpoints = !sql_is_null(row, "checkpoints") && sql_is_null(row, "ended_us");
     json_t *job = json_pack(
-        "{s:s,s:s,s:s,s:o,s:f,s:o,s:o,s:o,s:b,s:f,s:o,s:o,s:o,s:o,s:s*}", "id", sql_text(row, "id"),
-        "owner", sql_text(row, "owner_name"), "state", sql_text(row, "state"), "reason",
-        text_json(sql_text(row, "reason")), "progress", sql_real(row, "progress"), "attempts",
-        row_int(row, "attempts"), "nodes", names_in(sql_text(row, "node")), "outputs",
-        sql_is_null(row, "outputs") ? json_object() : row_json(row, "outputs"), "cached",
+        "{s:s,s:s,s:s,s:o,s:f,s:o,s:o,s:o,s:o,s:b,s:f,s:o,s:o,s:o,s:o,s:s*}", "id",
+        sql_text(row, "id"), "owner", sql_text(row, "owner_name"), "state", sql_text(row, "state"),
+        "reason", text_json(sql_text(row, "reason")), "progress", sql_real(row, "progress"),
+        "attempts", row_int(row, "attempts"), "nodes", names_in(sql_text(row, "node")), "outputs",
+        sql_is_null(row, "outputs") ? json_object() : row_json(row, "outputs"), "checkpoints",
+        holds_checkpoints ? row_json(row, "checkpoints") : json_object(), "cached",
         (int)sql_int(row, "is_cached"), "duration_ms", sql_real(row, "duration_us") / 1000,
         "created_at", row_time(row, "created_us"), "started_at", row_time(row, "started_us"),
         "ended_at", row_time(row, "ended_us"), "deadline", row_time(row, "deadline_us"), "line",

@@ -65,16 +65,15 @@ def test_training_goes_on_from_its_checkpoint_when_a_node_dies():
         np.testing.assert_allclose(
             predictions(farm, both), predictions(farm, alone), rtol=1e-3, atol=1e-4
         )
-        stored = len(farm.call("GET", "/v1/blobs")["blobs"])
         job = farm.submit(**training(farm, epochs=100000, checkpoint_every="20ms"), **split)
-        until(lambda: len(farm.call("GET", "/v1/blobs")["blobs"]) > stored, what="a checkpoint")
+        until(lambda: farm.job(job)["checkpoints"], what="a checkpoint")
         first = farm.job(job)["nodes"][0]
         workers[first].kill()  # the first rank's, so the checkpoint has to travel
         farm.worker("c")
         (line,) = until(lambda: [each for each in farm.log_of(job) if "goes on" in each])
         assert int(line.split()[-3]) > 0 and "c" in farm.job(job)["nodes"]
         farm.call("DELETE", f"/v1/jobs/{job}")
-        farm.wait(job, "cancelled")
+        assert farm.wait(job, "cancelled")["checkpoints"] == {}
         until(lambda: farm.call("GET", "/v1/pool")["used_cores"] == 0)
 
 

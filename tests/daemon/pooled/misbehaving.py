@@ -130,13 +130,15 @@ def test_a_checkpoint_is_not_kept_once_the_next_has_come():
         puppet = Puppet(farm)
         puppet.token, puppet.joining["name"] = farm.token, "house"
         puppet.join()
-        farm.probe(requirements={"node": "house"})
+        job = farm.probe(requirements={"node": "house"})
         held = puppet.take()
         query = "&".join(f"{key}={value}" for key, value in (puppet.identity | held).items())
         for number in 1, 2:
             cid = farm.call("POST", f"/v1/worker/blobs?{query}", bytes([number]))["cid"]
             news = held | {"files": {"checkpoints/state": cid}}
+            assert cid not in farm.job(job)["checkpoints"].values()  # an upload alone is not one
             puppet.sync(batch={"number": number, "news": [news]})
+            assert farm.job(job)["checkpoints"] == news["files"]
         old, new = farm.call("GET", "/v1/blobs")["blobs"]
         assert old["expires_at"] <= farm.job(farm.probe())["created_at"] and not new["expires_at"]
 
