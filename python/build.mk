@@ -2,10 +2,14 @@ python_files = \
 	python/motley/__init__.py \
 	python/motley/_abi.py \
 	python/motley/_arrays.py \
+	python/motley/_binding.py \
 	python/motley/_errors.py \
+	python/motley/_graph.py \
 	python/motley/_lifetimes.py \
 	python/motley/_options.py \
 	python/motley/_plan.py \
+	python/motley/_profile.py \
+	python/motley/_run_options.py \
 	python/motley/_runtime.py \
 	python/motley/_session.py \
 	python/motley/py.typed

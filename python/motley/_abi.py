@@ -19,10 +19,12 @@ MOTLEY_INVALID = 4
 MOTLEY_UNSUPPORTED = 5
 MOTLEY_LIMIT = 6
 MOTLEY_NO_MEMORY = 7
+MOTLEY_CANCELLED = 9
 MOTLEY_LOG_WARNING = 1
 MOTLEY_LOG_INFO = 2
 MOTLEY_VALUE_OVERRIDABLE = 1 << 3
 MOTLEY_DEVICE_ON_REQUEST = 1 << 3
+MOTLEY_DEVICE_SIMULATED = 1 << 4
 MOTLEY_LOAD_COPY = 1 << 0
 
 Log = ctypes.CFUNCTYPE(None, c_void_p, c_int32, c_char_p)
@@ -53,6 +55,20 @@ class motley_view(Sized):
     )
 
 
+class motley_span(Sized):
+    _fields_ = _fields(
+        worker=c_uint32,
+        kind=c_char_p,
+        name=c_char_p,
+        device=c_char_p,
+        start_ns=c_uint64,
+        end_ns=c_uint64,
+    )
+
+
+Trace = ctypes.CFUNCTYPE(None, c_void_p, POINTER(motley_span))
+
+
 class motley_runtime_options(Sized):
     _fields_ = _fields(
         setting_count=c_uint32,
@@ -63,7 +79,7 @@ class motley_runtime_options(Sized):
         plugin_dirs=POINTER(c_char_p),
         plugins=c_void_p,
         log=Log,
-        trace=c_void_p,
+        trace=Trace,
         context=c_void_p,
     )
 
@@ -142,6 +158,20 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "motley_plan_release": (None, c_void_p),
     "motley_session_create": (c_int32, c_void_p, POINTER(motley_session_options), _OUT, _ERROR),
     "motley_session_run": (c_int32, c_void_p, _OUT, c_uint32, _OUT, c_uint32, _ERROR),
+    "motley_session_submit": (
+        c_int32,
+        c_void_p,
+        _OUT,
+        c_uint32,
+        _OUT,
+        c_uint32,
+        c_void_p,
+        _OUT,
+        _ERROR,
+    ),
+    "motley_task_wait": (c_int32, c_void_p, _ERROR),
+    "motley_task_cancel": (None, c_void_p),
+    "motley_task_release": (None, c_void_p),
     "motley_session_release": (None, c_void_p),
     "motley_tensor_wrap": (
         c_int32,

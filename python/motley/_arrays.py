@@ -35,6 +35,48 @@ CODES = {
 }
 NAMES = {code: name for name, code in CODES.items()}
 
+# TensorProto.DataType
+ONNX_NUMBERS = {
+    "float32": 1,
+    "uint8": 2,
+    "int8": 3,
+    "uint16": 4,
+    "int16": 5,
+    "int32": 6,
+    "int64": 7,
+    "bool": 9,
+    "float16": 10,
+    "float64": 11,
+    "uint32": 12,
+    "uint64": 13,
+    "bfloat16": 16,
+    "float8_e4m3fn": 17,
+    "float8_e4m3fnuz": 18,
+    "float8_e5m2": 19,
+    "float8_e5m2fnuz": 20,
+    "uint4": 21,
+    "int4": 22,
+    "float4_e2m1fn": 23,
+    "float8_e8m0fnu": 24,
+    "uint2": 25,
+    "int2": 26,
+}
+_ONNX_NAMES = {
+    "float32": "float",
+    "float64": "double",
+    "float8_e8m0fnu": "float8e8m0",
+    "float4_e2m1fn": "float4e2m1",
+}
+
+
+def onnx_spelling(name: str) -> str:
+    return f"tensor({_ONNX_NAMES.get(name, name).replace('_', '')})"
+
+
+def is_packed_elsewhere(dtype: np.dtype[Any]) -> bool:
+    """ONNX Runtime puts several such elements in a byte."""
+    return 0 < CODES.get(dtype.name, 0) >> 8 & 0xFF < 8
+
 
 @functools.cache
 def dtype_of(code: int) -> np.dtype[Any]:
@@ -92,11 +134,29 @@ def describe(name: str, given: object, wanted: int, view: _abi.motley_view) -> N
         array = array.astype(dtype.newbyteorder("="), order="C")
     elif not flags.c_contiguous:
         view.strides = (ctypes.c_int64 * rank)(*(step // dtype.itemsize for step in array.strides))
-    view.dtype = code
-    view.rank = rank
-    view.dims[:rank] = array.shape
-    view.data = array.ctypes.data
+    _point_at(array, code, view)
     return array
+
+
+def describe_target(name: str, array: NDArray[Any], view: _abi.motley_view) -> None:
+    """Fills in `view` for an array that a run will write, so that no copy can stand for it."""
+    code, dtype = _code_of(array.dtype), array.dtype
+    if not code or array.ndim > _abi.MOTLEY_MAX_RANK:
+        raise InvalidArgument(f'output "{name}" cannot be {dtype.name} {list(array.shape)}')
+    if not (array.flags.carray and dtype.isnative) or array.ctypes.data % dtype.itemsize:
+        raise InvalidArgument(
+            f'output "{name}" needs an array that is writable, aligned, in C order and in the'
+            " machine's byte order"
+        )
+    view.strides = None
+    _point_at(array, code, view)
+
+
+def _point_at(array: NDArray[Any], code: int, view: _abi.motley_view) -> None:
+    view.dtype = code
+    view.rank = array.ndim
+    view.dims[: array.ndim] = array.shape
+    view.data = array.ctypes.data
 
 
 class _Loan:

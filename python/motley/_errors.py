@@ -23,12 +23,17 @@ class OutOfMemory(MotleyError, MemoryError):
     """The host or a device has no more memory."""
 
 
+class Cancelled(MotleyError):
+    """`RunOptions.terminate` stopped the run."""
+
+
 _CLASSES: dict[int, type[MotleyError]] = {
     _abi.MOTLEY_USAGE: InvalidArgument,
     _abi.MOTLEY_INVALID: InvalidArgument,
     _abi.MOTLEY_UNSUPPORTED: Unsupported,
     _abi.MOTLEY_LIMIT: LimitExceeded,
     _abi.MOTLEY_NO_MEMORY: OutOfMemory,
+    _abi.MOTLEY_CANCELLED: Cancelled,
 }
 
 

@@ -34,6 +34,9 @@ class SessionOptions:
     config_file: str | os.PathLike[str] | None = None
     settings: dict[str, str] = field(default_factory=dict)
     """As after `motley --set`. They override the file."""
+    enable_profiling: bool = False
+    """Keeps a timeline for `end_profiling`. The session then has a runtime of its own."""
+    profile_file_prefix: str | os.PathLike[str] = "motley_profile"
 
     # These tune ONNX Runtime, and change nothing here.
     inter_op_num_threads: int = 0
@@ -41,7 +44,10 @@ class SessionOptions:
     execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
     enable_cpu_mem_arena: bool = True
     enable_mem_pattern: bool = True
+    enable_mem_reuse: bool = True
     log_severity_level: int = 2
+    log_verbosity_level: int = 0
+    logid: str = ""
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         self.settings[key] = value

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 
 from . import _abi, _lifetimes
 from ._abi import library
-from ._errors import Unsupported
+from ._errors import InvalidArgument, Unsupported
 from ._lifetimes import Handle
 from ._options import NO_CPU_FALLBACK, SessionOptions, runtime_settings
+from ._profile import Profile
 
 CPU_PROVIDER = "CPUExecutionProvider"
 PLUGINS_OF_PROVIDERS = {
@@ -27,6 +28,13 @@ LOG_LEVELS = {_abi.MOTLEY_LOG_WARNING: logging.WARNING, _abi.MOTLEY_LOG_INFO: lo
 def _log(context: int | None, level: int, message: bytes) -> None:
     text = message.decode(errors="replace")
     logging.getLogger("motley").log(LOG_LEVELS.get(level, logging.DEBUG), "%s", text)
+
+
+def set_default_logger_severity(severity: int) -> None:
+    """From 0 for everything to 4 for nothing. It sets the level of the logger "motley"."""
+    if severity not in range(5):
+        raise InvalidArgument(f"a severity is 0 to 4, not {severity}")
+    logging.getLogger("motley").setLevel(logging.DEBUG + 10 * severity)
 
 
 class _Runtimes:
@@ -48,35 +56,48 @@ def _after_fork() -> None:
 os.register_at_fork(after_in_child=_after_fork)
 
 
-def runtime_for(options: SessionOptions) -> Handle:
+def runtime_for(options: SessionOptions, profile: Profile | None = None) -> Handle:
     settings = runtime_settings(options)
+    if profile:
+        settings = ("trace_steps=true", *settings)
     if _runtimes.is_after_threads:  # OpenMP would wait for ever for the parent's threads
         settings += ("plugins.onednn.enabled=false",)
     file = None if options.config_file is None else os.path.abspath(options.config_file)
     with _runtimes.lock:
-        runtime = _runtimes.alive.get((settings, file))
+        runtime = _runtimes.alive.get((settings, file, profile))
         if not runtime:
             _runtimes.has_made_one = True
-            log = _abi.Log(_log)
+            log, trace = _abi.Log(_log), _abi.Trace(profile.hear) if profile else _abi.Trace()
             wanted = _abi.motley_runtime_options(
                 setting_count=len(settings),
                 settings=_abi.c_texts(settings),
                 config_file=file and _abi.c_text(file),
                 log=log,
+                trace=trace,
             )
-            runtime = _runtimes.alive[settings, file] = _lifetimes.create(
-                library.motley_runtime_create, (wanted,), library.motley_runtime_destroy, log
+            runtime = _runtimes.alive[settings, file, profile] = _lifetimes.create(
+                library.motley_runtime_create,
+                (wanted,),
+                library.motley_runtime_destroy,
+                (log, trace),
             )
     return runtime
+
+
+def _devices_of(runtime: Handle) -> list[_abi.motley_device_info]:
+    """They last as long as the runtime."""
+    pointers = (library.motley_runtime_device(runtime.pointer, i) for i in itertools.count())
+    return [pointer.contents for pointer in itertools.takewhile(bool, pointers)]
+
+
+def is_simulated(runtime: Handle) -> bool:
+    return any(device.flags & _abi.MOTLEY_DEVICE_SIMULATED for device in _devices_of(runtime))
 
 
 def _providers_of(runtime: Handle) -> dict[str, list[str]]:
     """Each name that `providers` may hold, and the devices that it stands for."""
     found: dict[str, list[str]] = {}
-    for index in itertools.count():
-        if not (pointer := library.motley_runtime_device(runtime.pointer, index)):
-            break
-        device = pointer.contents
+    for device in _devices_of(runtime):
         name, plugin = device.name.decode(), device.plugin.decode()
         names = [key for key, value in PLUGINS_OF_PROVIDERS.items() if value == plugin]
         if device.hardware == b"host" and not device.flags & _abi.MOTLEY_DEVICE_ON_REQUEST:
@@ -89,6 +110,13 @@ def _providers_of(runtime: Handle) -> dict[str, list[str]]:
 def get_available_providers() -> list[str]:
     """The names that `providers` may hold, with the default settings."""
     return list(_providers_of(runtime_for(SessionOptions())))
+
+
+def get_device() -> str:
+    """Gives "GPU" if one gets work with the default settings, and otherwise "CPU"."""
+    runtime = runtime_for(SessionOptions())
+    offered = (d for d in _devices_of(runtime) if not d.flags & _abi.MOTLEY_DEVICE_ON_REQUEST)
+    return "GPU" if any(device.kind == b"gpu" for device in offered) else "CPU"
 
 
 @dataclass(frozen=True)

@@ -100,6 +100,29 @@ def test_providers_choose_devices():
         used(("cpu", {"device_id": 1}))
 
 
+def test_providers_can_be_changed_after_the_file_is_gone():
+    session = motley.InferenceSession(h.negation(), motley.SessionOptions(settings=SIMULATED))
+    Path("neg.onnx").unlink()
+    session.disable_fallback()
+    session.set_providers(["h100"])
+    with raises(motley.Unsupported, "abacus"):
+        session.set_providers(["abacus"])
+    assert session.get_provider_options() == {"h100": {}}
+    assert_array_equal(session.run(None, {"x": [[1, 2, 3]]}), [[[-1, -2, -3]]])
+
+
+def test_the_modules_own_calls():
+    devices = h.report("devices")["devices"]
+    has_gpu = any(device["kind"] == "gpu" and not device["on_request"] for device in devices)
+    assert motley.get_device() == ("GPU" if has_gpu else "CPU")
+    logger = logging.getLogger("motley")
+    motley.set_default_logger_severity(3)
+    assert logger.level == logging.ERROR
+    logger.setLevel(logging.NOTSET)
+    with raises(ValueError, "0 to 4"):
+        motley.set_default_logger_severity(5)
+
+
 def test_the_cpu_takes_what_a_provider_leaves_unless_that_is_forbidden():
     if "onednn" not in motley.get_available_providers():
         raise h.tap.Skip("no oneDNN")
@@ -124,8 +147,8 @@ def test_options_reach_the_library():
         start(config_file=Path("site.conf"))
     with raises(motley.InvalidArgument, "intra_op_num_threads", "-1"):
         start(intra_op_num_threads=-1)
-    with raises(AttributeError, "enable_profiling"):
-        motley.SessionOptions().enable_profiling = True
+    with raises(AttributeError, "optimized_model_filepath"):
+        motley.SessionOptions().optimized_model_filepath = True
     heard = logging.handlers.BufferingHandler(100)
     logging.getLogger("motley").addHandler(heard)
     start(settings={"plugins.abacus.beads": "9"})
