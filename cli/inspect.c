@@ -54,6 +54,35 @@ static json_t *describe_values(const motley_value *const *values, uint32_t count
     return list;
 }
 
+/* An object of one member, whose name need not be UTF-8. It takes `value`. */
+static json_t *named_json(const char *name, json_t *value) {
+    json_t *key = text_json(name);
+    json_t *object = json_pack("{s:o}", json_string_value(key), value);
+    json_decref(key);
+    return object;
+}
+
+/* An ONNX model's own properties are a list of keys and values in turn. */
+static json_t *describe_attribute(const motley_attribute *fact) {
+    if (strcmp(fact->name, "metadata_props") != 0 || !fact->texts)
+        return fact->count && fact->texts  ? text_json(fact->texts[0])
+               : fact->count && fact->ints ? json_integer(fact->ints[0])
+                                           : json_null();
+    json_t *properties = json_object();
+    for (uint64_t i = 0; i + 1 < fact->count; i += 2)
+        properties =
+            report_merge(properties, named_json(fact->texts[i], text_json(fact->texts[i + 1])));
+    return properties;
+}
+
+static json_t *describe_metadata(const motley_graph_info *info) {
+    json_t *facts = json_object();
+    for (uint32_t i = 0; i < info->attribute_count; i++)
+        facts = report_merge(
+            facts, named_json(info->attributes[i]->name, describe_attribute(info->attributes[i])));
+    return facts;
+}
+
 static void on_unsupported(void *context, const motley_node *node, const char *reason) {
     json_t **list = context;
     *list =
@@ -71,8 +100,8 @@ static json_t *describe_model(const motley_graph_info *info, json_t *unsupported
     json_t *sizes = json_pack("{s:I, s:I, s:I}", "nodes", count_nodes(info), "weight_bytes",
                               (json_int_t)info->constant_bytes, "file_bytes",
                               (json_int_t)(stat(info->name, &file) == 0 ? file.st_size : 0));
-    json_t *nodes =
-        json_pack("{s:o, s:o}", "operators", describe_operators(info), "unsupported", unsupported);
+    json_t *nodes = json_pack("{s:o, s:o, s:o}", "operators", describe_operators(info),
+                              "unsupported", unsupported, "metadata", describe_metadata(info));
     return report_merge(report_merge(values, sizes), nodes);
 }
 

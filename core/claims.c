@@ -18,6 +18,7 @@ typedef struct device_claims {
 motley_status filter_read(const motley_runtime *runtime, const motley_plan_options *options,
                           device_filter *out_filter, motley_error *error) {
     motley_plan_options ours;
+    MOTLEY_TRY(OPTIONS_CHECK_SIZE(motley_plan_options, options, error));
     READ_SIZED(ours, options);
     out_filter->allowed = ours.devices ? ours.devices : runtime->allowed_devices;
     out_filter->preferred = ours.prefer ? ours.prefer : runtime->preferred_devices;

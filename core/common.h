@@ -2,6 +2,8 @@
 #ifndef CORE_COMMON_H
 #define CORE_COMMON_H
 
+#include "support/options.h"
+
 #include <motley/frontend.h>
 #include <motley/policy.h>
 #include <motley/processor.h>

@@ -113,6 +113,7 @@ motley_status motley_graph_add_value(motley_graph *graph, const motley_value_des
                                      uint32_t *out_id, motley_error *error) {
     REQUIRE(graph && graph->state == GRAPH_OPEN && desc && MOTLEY_HAS(desc, outer) && out_id,
             error);
+    MOTLEY_TRY(OPTIONS_CHECK_SIZE(motley_value_desc, desc, error));
     MOTLEY_TRY(check_value(graph, desc, error));
     arena *memory = &graph->memory;
     graph_value *value;
@@ -188,6 +189,20 @@ static motley_status copy_attribute(motley_graph *graph, const motley_attribute 
         return MOTLEY_FAIL(error, MOTLEY_USAGE, "attribute \"%s\" has no value of its kind",
                            text_or_empty(given->name));
     return copied ? MOTLEY_OK : OUT_OF_MEMORY(error);
+}
+
+motley_status motley_graph_add_attribute(motley_graph *graph, const motley_attribute *attribute,
+                                         motley_error *error) {
+    REQUIRE(graph && graph->state == GRAPH_OPEN, error);
+    motley_attribute *copy;
+    if (!ARENA_NEW(&graph->memory, copy, 1))
+        return OUT_OF_MEMORY(error);
+    MOTLEY_TRY(copy_attribute(graph, attribute, copy, error));
+    if (!LIST_PUSH(&graph->memory, graph->attributes, copy))
+        return OUT_OF_MEMORY(error);
+    graph->info.attributes = graph->attributes.items;
+    graph->info.attribute_count = graph->attributes.count;
+    return MOTLEY_OK;
 }
 
 static motley_status copy_attributes(motley_graph *graph, const motley_node_desc *desc,
@@ -276,7 +291,7 @@ static motley_status append_node(motley_graph *graph, const motley_node_desc *de
         .version = desc->version);
     if (!node->info.name || !node->info.domain || !node->info.op ||
         !copy_text(memory, desc->unsupported, &node->unsupported) ||
-        !copy_text(memory, MOTLEY_HAS(desc, device) ? desc->device : NULL, &node->info.device))
+        !copy_text(memory, desc->device, &node->info.device))
         return OUT_OF_MEMORY(error);
     motley_status status = connect_values(graph, desc, node, error);
     if (status == MOTLEY_OK)
@@ -288,7 +303,8 @@ static motley_status append_node(motley_graph *graph, const motley_node_desc *de
 
 motley_status motley_graph_add_node(motley_graph *graph, const motley_node_desc *desc,
                                     motley_error *error) {
-    REQUIRE(graph && graph->state == GRAPH_OPEN && desc && MOTLEY_HAS(desc, unsupported), error);
+    REQUIRE(graph && graph->state == GRAPH_OPEN && desc && MOTLEY_HAS(desc, device), error);
+    MOTLEY_TRY(OPTIONS_CHECK_SIZE(motley_node_desc, desc, error));
     REQUIRE((desc->inputs || !desc->input_count) && (desc->outputs || !desc->output_count), error);
     REQUIRE(desc->attributes || !desc->attribute_count, error);
     REQUIRE(desc->children || !desc->child_count, error);

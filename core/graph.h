@@ -64,6 +64,7 @@ struct motley_graph {
     LIST(const motley_value *) inputs;
     LIST(const motley_value *) outputs;
     LIST(graph_value *) captures;
+    LIST(const motley_attribute *) attributes; /* of the graph itself */
     LIST(motley_tensor *) attribute_tensors;
     uint32_t depth; /* of the children below it */
     uint32_t widest_inputs, widest_outputs;

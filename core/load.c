@@ -32,7 +32,10 @@ motley_status motley_graph_load(motley_runtime *runtime, const char *path,
     REQUIRE(runtime && path && out_graph, error);
     *out_graph = NULL;
     motley_load_options ours;
+    MOTLEY_TRY(OPTIONS_CHECK_SIZE(motley_load_options, options, error));
     READ_SIZED(ours, options);
+    MOTLEY_TRY(options_check_flags(ours.flags, MOTLEY_LOAD_COPY | MOTLEY_LOAD_SPILL,
+                                   "motley_load_options", error));
     const plugin *reader = NULL;
     motley_graph *graph;
     MOTLEY_TRY(find_reader(runtime, path, false, &reader, error));

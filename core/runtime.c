@@ -144,8 +144,8 @@ static motley_status start(motley_runtime *runtime, motley_error *error) {
 motley_status motley_runtime_create(const motley_runtime_options *options,
                                     motley_runtime **out_runtime, motley_error *error) {
     REQUIRE(out_runtime, error);
-    REQUIRE(!options || MOTLEY_HAS(options, context), error);
     *out_runtime = NULL;
+    MOTLEY_TRY(OPTIONS_CHECK_SIZE(motley_runtime_options, options, error));
     motley_runtime *runtime = calloc(1, sizeof *runtime);
     if (!runtime)
         return OUT_OF_MEMORY(error);

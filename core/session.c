@@ -44,6 +44,7 @@ motley_status motley_session_create(motley_plan *plan, const motley_session_opti
     REQUIRE(plan && out_session, error);
     *out_session = NULL;
     motley_session_options ours;
+    MOTLEY_TRY(OPTIONS_CHECK_SIZE(motley_session_options, options, error));
     READ_SIZED(ours, options);
     const motley_graph *graph = plan->graph;
     REQUIRE(ours.priority >= MOTLEY_PRIORITY_BACKGROUND &&
@@ -155,6 +156,7 @@ static motley_status submit_run(motley_session *session, motley_tensor *const *i
                                 motley_task **out_task, motley_error *error) {
     static const task_kind run_kind = {
         .advance = advance_task, .end = end_task, .ready = gather_tracked};
+    MOTLEY_TRY(OPTIONS_CHECK_SIZE(motley_task_options, options, error));
     const motley_graph *graph = session->plan->graph;
     for (uint32_t i = 0; i < graph->outputs.count; i++)
         if (!outputs[i])

@@ -25,12 +25,20 @@ motley_task *task_create(motley_runtime *runtime, const task_kind *kind, uint32_
     return task;
 }
 
+static motley_status check_options(const motley_task_options *options, motley_error *error) {
+    if (options->priority < MOTLEY_PRIORITY_BACKGROUND ||
+        options->priority > MOTLEY_PRIORITY_CRITICAL)
+        return MOTLEY_FAIL(error, MOTLEY_USAGE, "priority %d is not a MOTLEY_PRIORITY_*",
+                           options->priority);
+    return options_check_flags(
+        options->flags, MOTLEY_TASK_NO_WAIT | MOTLEY_TASK_UNBOUNDED | MOTLEY_TASK_CALL_AT_END,
+        "motley_task_options", error);
+}
+
 motley_status task_admit(motley_task *task, motley_error *error) {
-    int32_t priority = task->options.priority;
-    motley_status status =
-        priority < MOTLEY_PRIORITY_BACKGROUND || priority > MOTLEY_PRIORITY_CRITICAL
-            ? MOTLEY_FAIL(error, MOTLEY_USAGE, "priority %d is not a MOTLEY_PRIORITY_*", priority)
-            : board_admit(task, error);
+    motley_status status = check_options(&task->options, error);
+    if (status == MOTLEY_OK)
+        status = board_admit(task, error);
     if (status != MOTLEY_OK)
         motley_task_release(task);
     return status;
@@ -200,6 +208,8 @@ motley_status motley_task_submit(motley_runtime *runtime, const motley_task_desc
                                  motley_error *error) {
     static const task_kind function_kind = {.advance = call_function, .ready = tracked_bring_home};
     REQUIRE(runtime && runtime->pool && desc && MOTLEY_HAS(desc, context) && desc->function, error);
+    MOTLEY_TRY(OPTIONS_CHECK_SIZE(motley_task_desc, desc, error));
+    MOTLEY_TRY(OPTIONS_CHECK_SIZE(motley_task_options, options, error));
     uint32_t count = desc->tensor_count;
     REQUIRE(!count || (desc->tensors && desc->modes), error);
     for (uint32_t i = 0; i < count; i++) {

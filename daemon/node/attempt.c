@@ -238,7 +238,7 @@ attempt *attempt_new(motleyd *daemon, stored_job *job, const attempt_terms *term
                            .priority = job->spec.priority, .convert = convert,
                            .run_session = run_session, .log = add_line, .checkpoint = checkpoint,
                            .mark_repeatable = mark_repeatable,
-                           .memory = (uint64_t)job->spec.needs.memory),
+                           .memory_bytes = (uint64_t)job->spec.needs.memory),
         .stored = *job,
         .daemon = daemon,
         .terms = *terms,

@@ -75,9 +75,9 @@ static motley_replica describe_replica(const struct routing *self, const destina
     const node_group *group = &node->group;
     return (motley_replica)MOTLEY_INIT(
         motley_replica, .node = node->name, .group = group->name ? group->name : "",
-        .group_kind = !group->name         ? MOTLEY_GROUP_NONE
-                      : group->is_pipeline ? MOTLEY_GROUP_PIPELINE
-                                           : MOTLEY_GROUP_TENSOR,
+        .group_kind = !group->name         ? MOTLEY_REPLICA_ALONE
+                      : group->is_pipeline ? MOTLEY_REPLICA_PIPELINE
+                                           : MOTLEY_REPLICA_TENSOR,
         .rank = (uint32_t)group->rank, .group_size = (uint32_t)group->size,
         .cores = (uint32_t)node->cores,
         .requests = node->is_own ? (uint32_t)(serving_open_requests(self->daemon) +

@@ -1,7 +1,15 @@
 /* Statuses, errors, element types and views: the vocabulary of every other header.
  *
  * Each struct in these headers starts with its size and only grows at the end. Whoever fills one
- * sets `struct_size` and zeroes the fields that it does not use; MOTLEY_INIT does both. */
+ * sets `struct_size` and zeroes the fields that it does not use; MOTLEY_INIT does both. Options
+ * that lack their size, or that set a flag or a field of a later release, are refused.
+ *
+ * A later release may add statuses, flags and other constants. Treat an unknown status as
+ * MOTLEY_FAILED, and ignore unknown flags in what Motley gives you.
+ *
+ * Unless a declaration says otherwise, what it is given is read during the call and not kept, and
+ * texts are UTF-8. A call that fails leaves nothing to release. The inline functions keep no state,
+ * so any thread may call them. */
 #ifndef MOTLEY_BASE_H
 #define MOTLEY_BASE_H
 
@@ -134,7 +142,7 @@ static inline uint32_t motley_dtype_bits(motley_dtype dtype) {
     return ((dtype >> 8 & 0xff) + 7) / 8 * 8;
 }
 
-/* The type's name in NumPy or ml_dtypes, or "unknown". */
+/* The type's name in NumPy or ml_dtypes, or "unknown"; a static text. */
 static inline const char *motley_dtype_name(motley_dtype dtype) {
     static const struct {
         motley_dtype dtype;

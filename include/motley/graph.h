@@ -62,43 +62,52 @@ typedef struct motley_node_desc {
 } motley_node_desc;
 
 /* Reads a model with the front end that recognises it, and finishes it. `options` may be NULL.
- * Unsupported nodes do not fail the load: motley_graph_check lists them. */
+ * Unsupported nodes do not fail the load: motley_graph_check lists them. The caller releases the
+ * graph. Any thread. */
 MOTLEY_API motley_status motley_graph_load(motley_runtime *runtime, const char *path,
                                            const motley_load_options *options,
                                            motley_graph **out_graph, motley_error *error);
 
-/* `name` starts the graph's error messages. */
+/* An empty graph, which the caller releases. `name` starts its error messages. Any thread. */
 MOTLEY_API motley_status motley_graph_create(motley_runtime *runtime, const char *name,
                                              motley_graph **out_graph, motley_error *error);
 
-/* Ids count from 0, and inputs keep the order in which they are added. */
+/* Ids count from 0, and inputs keep the order in which they are added. On the thread that builds.
+ */
 MOTLEY_API motley_status motley_graph_add_value(motley_graph *graph, const motley_value_desc *desc,
                                                 uint32_t *out_id, motley_error *error);
 
-/* Nodes may come in any order. */
+/* Nodes may come in any order. On the thread that builds. */
 MOTLEY_API motley_status motley_graph_add_node(motley_graph *graph, const motley_node_desc *desc,
                                                motley_error *error);
 
+/* Outputs keep the order in which they are added. On the thread that builds. */
 MOTLEY_API motley_status motley_graph_add_output(motley_graph *graph, uint32_t id,
                                                  motley_error *error);
 
+/* Adds a fact about the model, which changes no result. On the thread that builds. */
+MOTLEY_API motley_status motley_graph_add_attribute(motley_graph *graph,
+                                                    const motley_attribute *attribute,
+                                                    motley_error *error);
+
 /* Orders the nodes, infers shapes and folds constants. After a failure the graph can only be
- * released. */
+ * released. On the thread that builds. */
 MOTLEY_API motley_status motley_graph_finish(motley_graph *graph, motley_error *error);
 
-/* NULL until the graph is finished. The graph owns the result. */
+/* NULL until the graph is finished. The graph owns the result. Any thread. */
 MOTLEY_API const motley_graph_info *motley_graph_describe(const motley_graph *graph);
 
 /* Whether a finished graph may be run on rows in any grouping. MOTLEY_OK means that it is proven:
  * axis 0 of every input is free, and when all inputs have the same length there, so do all
  * outputs, and row I of each depends on nothing but row I of the inputs. Results may still differ
  * by rounding, and no axis may be longer than 10^9. Otherwise MOTLEY_UNSUPPORTED names the input,
- * output or node that prevents it. */
+ * output or node that prevents it. Any thread. */
 MOTLEY_API motley_status motley_graph_check_rows(motley_graph *graph, motley_error *error);
 
+/* Adds a reference, which the caller releases, and returns `graph`. Any thread. */
 MOTLEY_API motley_graph *motley_graph_retain(motley_graph *graph);
 
-/* Drops the caller's reference; NULL is ignored. Plans hold their own. */
+/* Drops the caller's reference; NULL is ignored. Plans hold their own. Any thread. */
 MOTLEY_API void motley_graph_release(motley_graph *graph);
 
 #endif

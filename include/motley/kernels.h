@@ -1,7 +1,7 @@
 /* Persistent kernels: long-lived state that wakes on a message. They are in libmotley-kernels.
  *
  * A kernel has no thread. Its turns are tasks on the runtime's workers, one at a time, so an idle
- * one costs only memory. Any thread may call these, and so may a turn, except as noted.
+ * one costs only memory. A turn may call what any thread may.
  *
  *     created -> launched -> active <-> deactivated        any -> terminating -> terminated */
 #ifndef MOTLEY_KERNELS_H
@@ -126,29 +126,30 @@ typedef struct motley_kernel_info {
     char reason[252];
 } motley_kernel_info;
 
-/* The set. `options` may be NULL. */
+/* The set, which the caller destroys before the runtime. `options` may be NULL. Any thread. */
 MOTLEY_API motley_status motley_kernels_create(motley_runtime *runtime,
                                                const motley_kernels_options *options,
                                                motley_kernels **out_kernels, motley_error *error);
 
-/* Terminates all, and refuses to create or launch from now on. It does not wait. */
+/* Terminates all, and refuses to create or launch from now on. It does not wait. Any thread. */
 MOTLEY_API void motley_kernels_shut_down(motley_kernels *kernels);
 
-/* Shuts it down, and waits until all have terminated. Not for a task. NULL is ignored. */
+/* Shuts it down, and waits until all have terminated. Not for a task, nor while another thread
+ * uses the set. NULL is ignored. */
 MOTLEY_API void motley_kernels_destroy(motley_kernels *kernels);
 
-/* Writes up to `room` addresses, and returns how many there are. */
+/* Writes up to `room` addresses, and returns how many there are. Any thread. */
 MOTLEY_API uint32_t motley_kernels_list(motley_kernels *kernels, motley_address *out_addresses,
                                         uint32_t room);
 
 /* A kernel. An id that one which has not terminated has is refused with MOTLEY_BUSY; one that has
- * is forgotten. After a failure `release` is not called. */
+ * is forgotten. After a failure `release` is not called. The set owns the kernel. Any thread. */
 MOTLEY_API motley_status motley_kernel_create(motley_kernels *kernels,
                                               const motley_kernel_desc *desc,
                                               motley_address *out_address, motley_error *error);
 
 /* These are MOTLEY_USAGE from a state that does not lead there. Activating gives the kernel a turn,
- * and after deactivating, the turn that is under way is its last. */
+ * and after deactivating, the turn that is under way is its last. Any thread. */
 MOTLEY_API motley_status motley_kernel_launch(motley_kernels *kernels, motley_address address,
                                               motley_error *error);
 MOTLEY_API motley_status motley_kernel_activate(motley_kernels *kernels, motley_address address,
@@ -157,43 +158,46 @@ MOTLEY_API motley_status motley_kernel_deactivate(motley_kernels *kernels, motle
                                                   motley_error *error);
 
 /* It takes no more messages. An active one still handles those that it has, for as long as it need
- * not wait for a queue or a wake. It does not wait. */
+ * not wait for a queue or a wake. It does not wait. Any thread. */
 MOTLEY_API void motley_kernel_terminate(motley_kernels *kernels, motley_address address);
 
-/* The same, and it leaves the list once it has terminated. Its metrics stay in the totals. */
+/* The same, and it leaves the list once it has terminated. Its metrics stay in the totals.
+ * Any thread. */
 MOTLEY_API void motley_kernel_remove(motley_kernels *kernels, motley_address address);
 
-/* 0 if there is none. */
+/* 0 if there is none. Any thread. */
 MOTLEY_API motley_address motley_kernel_find(motley_kernels *kernels, const char *id);
 
 /* The caller sets `struct_size` in both. They are MOTLEY_USAGE for a kernel that is not listed.
- * With an address of 0, the second gives the totals. */
+ * With an address of 0, the second gives the totals. Any thread. */
 MOTLEY_API motley_status motley_kernel_describe(motley_kernels *kernels, motley_address address,
                                                 motley_kernel_info *out_info, motley_error *error);
 MOTLEY_API motley_status motley_kernel_measure(motley_kernels *kernels, motley_address address,
                                                motley_kernel_metrics *out_metrics,
                                                motley_error *error);
 
-/* Gives an active kernel a turn, with or without messages. */
+/* Gives an active kernel a turn, with or without messages. Any thread. */
 MOTLEY_API void motley_kernel_wake(motley_kernels *kernels, motley_address address);
 
 /* Messages from outside, in order. The array's stride is its first entry's `struct_size`, and the
  * caller sets the receipt's. It waits up to `timeout_ns` for room, which in a task must be 0.
  *
  * The receipt tells what became of them. The call itself fails, with nothing sent, for a message
- * that is too long (MOTLEY_LIMIT) or whose stamp is over 60 s ahead (MOTLEY_INVALID). */
+ * that is too long (MOTLEY_LIMIT) or whose stamp is over 60 s ahead (MOTLEY_INVALID). Any thread.
+ */
 MOTLEY_API motley_status motley_kernel_send(motley_kernels *kernels, motley_address to,
                                             const motley_message *messages, uint32_t count,
                                             uint64_t timeout_ns, motley_receipt *out_receipt,
                                             motley_error *error);
 
-/* The same from a kernel, during its turn. If the queue is full, it is woken when there is room. */
+/* The same from a kernel, on the thread of its turn. If the queue is full, it is woken when there
+ * is room. */
 MOTLEY_API motley_status motley_turn_send(motley_turn *turn, motley_address to,
                                           const motley_message *messages, uint32_t count,
                                           motley_receipt *out_receipt, motley_error *error);
 
-/* motley_session_submit, once in a turn. The kernel's next turn comes when the run has ended. It
- * is MOTLEY_CANCELLED for one that is terminating and has no messages left. */
+/* motley_session_submit, once in a turn and on its thread. The kernel's next turn comes when the
+ * run has ended. It is MOTLEY_CANCELLED for one that is terminating and has no messages left. */
 MOTLEY_API motley_status motley_turn_submit(motley_turn *turn, motley_session *session,
                                             motley_tensor *const *inputs, uint32_t input_count,
                                             motley_tensor **outputs, uint32_t output_count,

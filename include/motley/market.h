@@ -42,7 +42,7 @@ enum {
     MOTLEY_RESOURCE_ACCELERATOR = 6, /* hours of any other accelerator */
     MOTLEY_RESOURCE_EGRESS = 7,      /* GB */
     MOTLEY_RESOURCE_TOKENS = 8,      /* millions of tokens */
-    MOTLEY_RESOURCE_COUNT = 9
+    MOTLEY_RESOURCE_COUNT = 9        /* a later release may add more, up to MOTLEY_MARKET_VALUES */
 };
 
 /* NULL past the last resource. */

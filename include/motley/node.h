@@ -107,7 +107,9 @@ struct motley_graph_info {
     const motley_node *const *nodes; /* each after those that it depends on */
     uint64_t constant_bytes;         /* as given, before folding; children included */
     uint32_t flags;
-    uint32_t reserved;
+    uint32_t attribute_count;
+    /* Facts about the model, such as who made it. docs/onnx.md names those of an ONNX file. */
+    const motley_attribute *const *attributes;
 };
 
 /* NULL for an optional input or output that is left out. */

@@ -8,29 +8,6 @@
 
 #define MOTLEY_ABI_MAJOR 1
 
-enum {
-    MOTLEY_SETTING_BOOL = 1,
-    MOTLEY_SETTING_INT = 2,
-    MOTLEY_SETTING_FLOAT = 3,
-    MOTLEY_SETTING_TEXT = 4,
-    MOTLEY_SETTING_SIZE = 5,     /* "4GiB"; read as bytes */
-    MOTLEY_SETTING_DURATION = 6, /* "250ms"; read as nanoseconds */
-    MOTLEY_SETTING_TEXTS = 7,
-    MOTLEY_SETTING_PATHS = 8,          /* in a file, each is relative to that file */
-    MOTLEY_SETTING_NAMES_OR_PATHS = 9, /* those with a '/' or a '.' are paths, as above */
-    MOTLEY_SETTING_PATH = 10           /* one, as above, or "" */
-};
-
-/* The key `plugins.PLUGIN.NAME`. The core refuses undeclared keys and values of another type. */
-struct motley_setting {
-    uint32_t struct_size;
-    uint32_t type;
-    const char *name;
-    const char *default_value; /* as it would follow "=" in --set */
-    const char *help;
-    const char *choices; /* for a text, the space-separated values allowed; NULL for any */
-};
-
 typedef struct motley_interface {
     uint32_t struct_size;
     uint32_t reserved;
@@ -38,17 +15,22 @@ typedef struct motley_interface {
     const void *table;
 } motley_interface;
 
+/* The members of motley_api, in order; a later release adds only at the end. */
 #define MOTLEY_API_FUNCTIONS(X)                                                                    \
     X(runtime_threads)                                                                             \
     X(runtime_plugin)                                                                              \
     X(runtime_device)                                                                              \
+    X(runtime_policy)                                                                              \
     X(runtime_interface)                                                                           \
     X(tensor_create)                                                                               \
     X(tensor_wrap)                                                                                 \
     X(tensor_alias)                                                                                \
+    X(tensor_load)                                                                                 \
     X(tensor_view)                                                                                 \
     X(tensor_name)                                                                                 \
     X(tensor_set_name)                                                                             \
+    X(tensor_track)                                                                                \
+    X(tensor_acquire)                                                                              \
     X(tensor_retain)                                                                               \
     X(tensor_release)                                                                              \
     X(graph_load)                                                                                  \
@@ -56,9 +38,11 @@ typedef struct motley_interface {
     X(graph_add_value)                                                                             \
     X(graph_add_node)                                                                              \
     X(graph_add_output)                                                                            \
+    X(graph_add_attribute)                                                                         \
     X(graph_finish)                                                                                \
     X(graph_describe)                                                                              \
     X(graph_check)                                                                                 \
+    X(graph_check_rows)                                                                            \
     X(graph_retain)                                                                                \
     X(graph_release)                                                                               \
     X(plan_create)                                                                                 \
@@ -67,18 +51,17 @@ typedef struct motley_interface {
     X(session_create)                                                                              \
     X(session_run)                                                                                 \
     X(session_submit)                                                                              \
+    X(session_report)                                                                              \
     X(session_release)                                                                             \
     X(task_submit)                                                                                 \
     X(task_wait)                                                                                   \
+    X(task_wait_for)                                                                               \
     X(task_cancel)                                                                                 \
-    X(task_release)                                                                                \
-    X(runtime_policy)                                                                              \
-    X(graph_check_rows)                                                                            \
-    X(tensor_track)                                                                                \
-    X(tensor_acquire)
+    X(task_release)
 
 /* The embedding API for plugins: `api->graph_create` is motley_graph_create, and so on. Until
- * motley_runtime_create has returned, only the tensor functions and runtime_threads work. */
+ * motley_runtime_create has returned, only runtime_threads and the tensor functions that read no
+ * file work. */
 typedef struct motley_api {
     uint32_t struct_size;
     uint32_t reserved;
@@ -109,6 +92,7 @@ struct motley_host {
     motley_runtime *runtime;
     const motley_api *api;
 
+    /* `level` is a MOTLEY_LOG_*. The core puts the plugin's name before the message. */
     void (*log)(const motley_host *host, int32_t level, const char *message);
 
     /* The plugin's declared settings. Booleans, sizes and durations read as integers. A text is a
@@ -118,7 +102,8 @@ struct motley_host {
     const char *(*setting_text)(const motley_host *host, const char *name, uint32_t index);
 
     /* Host memory for weights and other bulk data: aligned to 64 bytes, not cleared, on huge
-     * pages where that helps. NULL when there is none. */
+     * pages where that helps. NULL when there is none. The plugin frees it, by the end of
+     * `destroy`. */
     void *(*allocate)(const motley_host *host, uint64_t bytes);
     void (*free)(const motley_host *host, void *memory);
 
@@ -166,14 +151,15 @@ struct motley_plugin {
     const motley_interface *interfaces;
     const motley_setting *settings;
 
-    /* Called once for each runtime; every interface gets the instance back. Without `create`, the
-     * instance is the host table. MOTLEY_UNSUPPORTED says that a driver or device is missing,
-     * which is listed but not logged as a warning. */
+    /* Called once for each runtime, on the thread that creates it; every interface gets the
+     * instance back. Without `create`, the instance is the host table. MOTLEY_UNSUPPORTED says that
+     * a driver or device is missing, which is listed but not logged as a warning. */
     motley_status (*create)(const motley_host *host, void **out_instance, motley_error *error);
+    /* Optional. Called once, after all other calls, on the thread that destroys the runtime. */
     void (*destroy)(void *instance);
 };
 
-/* The one symbol of a module. It has no side effect. */
+/* The one symbol of a module. It has no side effect, and any thread may call it. */
 MOTLEY_API const motley_plugin *motley_plugin_v1(void);
 
 #endif

@@ -8,12 +8,12 @@
 
 #define MOTLEY_ROUTER_INTERFACE "router/1"
 
-enum { MOTLEY_GROUP_NONE = 0, MOTLEY_GROUP_TENSOR = 1, MOTLEY_GROUP_PIPELINE = 2 };
+enum { MOTLEY_REPLICA_ALONE = 0, MOTLEY_REPLICA_TENSOR = 1, MOTLEY_REPLICA_PIPELINE = 2 };
 
 /* A node that is online and has the model. None of its group is known to be offline. */
 typedef struct motley_replica {
     uint32_t struct_size;
-    uint32_t group_kind;
+    uint32_t group_kind; /* MOTLEY_REPLICA_ALONE and so on */
     const char *node;    /* its name */
     const char *group;   /* "" without one */
     uint32_t rank;       /* in a pipeline, its stage; 0 without a group */

@@ -16,9 +16,9 @@ typedef struct motley_job_request {
     uint32_t struct_size;
     uint32_t input_count;
     const char *const *input_names;
+    const char *const *input_ids; /* as `model`; "" for the argument of a call that is no job */
     const char *model;      /* an id that is equal only for equal bytes; "" if there is no model */
     const char *parameters; /* a JSON object */
-    const char *const *input_ids; /* as `model`; "" for the argument of a call that is no job */
     const char *owner;
 } motley_job_request;
 
@@ -45,18 +45,24 @@ struct motley_job {
     int32_t priority;
     const char *devices; /* these two for motley_plan_options */
     const char *prefer;
+    uint64_t memory_bytes; /* 0 if it asked for none */
+    uint32_t gpu_count;
+    uint32_t reserved;
+    const motley_device_info *const *gpus;
 
     /* The model's main file, in a folder with its other files and nothing else. */
     motley_status (*model_path)(motley_job *job, const char **out_path, motley_error *error);
 
     /* An input as it was sent, or read as a tensor file. Neither is to be written to. They are
-     * mapped where they can be, so an input may be larger than memory. */
+     * mapped where they can be, so an input may be larger than memory. The runner releases the
+     * tensor. */
     motley_status (*input_bytes)(motley_job *job, uint32_t index, const void **out_bytes,
                                  uint64_t *out_size, motley_error *error);
     motley_status (*input_tensor)(motley_job *job, uint32_t index, motley_tensor **out_tensor,
                                   motley_error *error);
 
-    /* A new tensor in another type. Floats may round; any other change of a value is refused. */
+    /* A new tensor in another type, which the runner releases. Floats may round; any other change
+     * of a value is refused. */
     motley_status (*convert)(motley_job *job, const motley_view *view, motley_dtype dtype,
                              motley_tensor **out_tensor, motley_error *error);
 
@@ -85,11 +91,7 @@ struct motley_job {
     /* Vouches that the same request gives the same outputs, so that they may be used again. */
     void (*mark_repeatable)(motley_job *job);
 
-    /* The rest is for kinds that work on files. First, more of what it was granted. */
-    uint64_t memory; /* 0 if it asked for none */
-    uint32_t gpu_count;
-    uint32_t reserved;
-    const motley_device_info *const *gpus;
+    /* The rest is for kinds that work on files. */
 
     /* Makes a folder. All are on one file system, with that of the runner's `start`. */
     motley_status (*folder)(motley_job *job, uint32_t which, const char **out_path,

@@ -1,5 +1,4 @@
-/* A runtime: its settings, plugins, devices and workers. A process may hold several.
- * Every call here may come from any thread, except as noted. */
+/* A runtime: its settings, plugins, devices and workers. A process may hold several. */
 #ifndef MOTLEY_RUNTIME_H
 #define MOTLEY_RUNTIME_H
 
@@ -7,9 +6,32 @@
 
 typedef struct motley_decision motley_decision;
 typedef struct motley_plugin motley_plugin;
-typedef struct motley_setting motley_setting;
 
 enum { MOTLEY_LOG_WARNING = 1, MOTLEY_LOG_INFO = 2, MOTLEY_LOG_DEBUG = 3 };
+
+enum {
+    MOTLEY_SETTING_BOOL = 1,
+    MOTLEY_SETTING_INT = 2,
+    MOTLEY_SETTING_FLOAT = 3,
+    MOTLEY_SETTING_TEXT = 4,
+    MOTLEY_SETTING_SIZE = 5,     /* "4GiB"; read as bytes */
+    MOTLEY_SETTING_DURATION = 6, /* "250ms"; read as nanoseconds */
+    MOTLEY_SETTING_TEXTS = 7,
+    MOTLEY_SETTING_PATHS = 8,          /* in a file, each is relative to that file */
+    MOTLEY_SETTING_NAMES_OR_PATHS = 9, /* those with a '/' or a '.' are paths, as above */
+    MOTLEY_SETTING_PATH = 10           /* one, as above, or "" */
+};
+
+/* Declares a key: a plugin's `plugins.PLUGIN.NAME`, or a program's own `NAME`. The core refuses
+ * undeclared keys and values of another type. */
+typedef struct motley_setting {
+    uint32_t struct_size;
+    uint32_t type;
+    const char *name;
+    const char *default_value; /* as it would follow "=" in --set */
+    const char *help;
+    const char *choices; /* for a text, the space-separated values allowed; NULL for any */
+} motley_setting;
 
 /* A stretch of finished work. It and its strings are valid during the callback. */
 typedef struct motley_span {
@@ -41,7 +63,8 @@ typedef struct motley_runtime_options {
     void (*trace)(void *context, const motley_span *span);
     void *context;
     /* The program's own keys, such as "server.port", which are then checked as the core's are and
-     * read through motley_runtime_setting. They outlive the runtime; plugin.h has their type. */
+     * read through motley_runtime_setting. They outlive the runtime. The array's stride is its
+     * first entry's `struct_size`. */
     const motley_setting *own_settings;
     uint32_t own_setting_count;
     uint32_t reserved;
@@ -132,7 +155,7 @@ typedef struct motley_space_usage {
 /* A setting in force. */
 typedef struct motley_setting_info {
     uint32_t struct_size;
-    uint32_t type;      /* MOTLEY_SETTING_BOOL and so on, from plugin.h */
+    uint32_t type;      /* MOTLEY_SETTING_BOOL and so on */
     const char *key;    /* such as "plugins.cpu.isa" */
     const char *value;  /* as a config file would have it */
     const char *origin; /* "FILE:LINE", "override" or "default" */
@@ -144,68 +167,72 @@ typedef struct motley_setting_info {
     uint32_t reserved;
 } motley_setting_info;
 
-/* The release of the library, such as "0.1.0". */
+/* The release of the library, such as "0.1.0"; a static text. Any thread. */
 MOTLEY_API const char *motley_version(void);
 
 /* Reads the settings, loads the plugins and starts the workers. `options` may be NULL. A module
- * that cannot load is logged and listed, and stops nothing else. */
+ * that cannot load is logged and listed, and stops nothing else. The caller destroys the runtime.
+ * Any thread. */
 MOTLEY_API motley_status motley_runtime_create(const motley_runtime_options *options,
                                                motley_runtime **out_runtime, motley_error *error);
 
 /* Waits for all tasks and runs their callbacks. The caller has released every task, session,
- * plan, graph and tensor of the runtime before. Not for a task or a callback to call. */
+ * plan, graph and tensor of the runtime before. Not for a task or a callback to call, nor while
+ * another thread uses the runtime. NULL is ignored. */
 MOTLEY_API void motley_runtime_destroy(motley_runtime *runtime);
 
-/* The core budget: how many threads compute at once. */
+/* The core budget: how many threads compute at once. Any thread. */
 MOTLEY_API uint32_t motley_runtime_threads(const motley_runtime *runtime);
 
-/* These return NULL past the last index. The runtime owns the results. */
+/* These three return NULL past the last index. The runtime owns the results. Any thread. */
 MOTLEY_API const motley_plugin_info *motley_runtime_plugin(const motley_runtime *runtime,
                                                            uint32_t index);
 MOTLEY_API const motley_device_info *motley_runtime_device(const motley_runtime *runtime,
                                                            uint32_t index);
-
 MOTLEY_API const motley_setting_info *motley_runtime_setting(const motley_runtime *runtime,
                                                              uint32_t index);
 
 /* The clock of deadlines, spans and reports: CLOCK_MONOTONIC, unless a simulated device is loaded.
- * Then it is simulated too, and moves only by the time that devices take. */
+ * Then it is simulated too, and moves only by the time that devices take. Any thread. */
 MOTLEY_API uint64_t motley_runtime_now_ns(const motley_runtime *runtime);
 
 /* The policy's name, which the runtime owns. It may be changed while work runs; plans keep their
- * regions, and the new policy decides where and when those run. */
+ * regions, and the new policy decides where and when those run. Any thread. */
 MOTLEY_API const char *motley_runtime_policy(const motley_runtime *runtime);
 MOTLEY_API motley_status motley_runtime_set_policy(motley_runtime *runtime, const char *name,
                                                    motley_error *error);
 
 /* Puts a decision of the embedder's to the policy, such as which machine gets a job, and returns
- * the index of its choice. It has at least one, and policy.h has its type. */
+ * the index of its choice. It has at least one, and policy.h has its type. Any thread. */
 MOTLEY_API uint32_t motley_runtime_choose(motley_runtime *runtime, const motley_decision *decision);
 
 /* Has policies and reports count an hour of a device's hardware at this price, and not at its
- * profile's. It may be changed while work runs; plans keep their regions, as above. */
+ * profile's. It may be changed while work runs; plans keep their regions, as above. Any thread. */
 MOTLEY_API motley_status motley_runtime_set_price(motley_runtime *runtime, uint32_t device,
                                                   double price_per_hour, motley_error *error);
 
 /* Measures the real devices, and keeps the results in their profiles and with the learned costs.
- * Nothing else may use the runtime meanwhile. */
+ * No other thread may use the runtime meanwhile. */
 MOTLEY_API motley_status motley_runtime_calibrate(motley_runtime *runtime, motley_error *error);
 
 /* Reads the meter of a device's hardware: joules since some earlier moment, whoever used them.
- * MOTLEY_UNSUPPORTED, with the reason, where there is none to read. */
+ * MOTLEY_UNSUPPORTED, with the reason, where there is none to read. Any thread. */
 MOTLEY_API motley_status motley_runtime_energy(motley_runtime *runtime, uint32_t device,
                                                double *out_joules, motley_error *error);
 
-/* Reads the temperature of a device's hardware, or says why not as motley_runtime_energy does. */
+/* Reads the temperature of a device's hardware, or says why not as motley_runtime_energy does.
+ * Any thread. */
 MOTLEY_API motley_status motley_runtime_temperature(motley_runtime *runtime, uint32_t device,
                                                     double *out_celsius, motley_error *error);
 
-/* For a device's own `space`. The caller sets `out_usage->struct_size`. */
+/* `space_index` is a device's `space`, and not 0. The caller sets `out_usage->struct_size`.
+ * Any thread. */
 MOTLEY_API motley_status motley_runtime_space(motley_runtime *runtime, uint32_t space_index,
                                               motley_space_usage *out_usage, motley_error *error);
 
 /* The table that `plugin` offers as `interface`, such as "policy/1", or NULL. The table and the
- * instance to call it with last as long as the runtime. */
+ * instance to call it with last as long as the runtime. The table is as the plugin made it, so ask
+ * MOTLEY_HAS before using an optional function. Any thread. */
 MOTLEY_API const void *motley_runtime_interface(const motley_runtime *runtime, const char *plugin,
                                                 const char *interface, void **out_instance);
 

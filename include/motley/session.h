@@ -60,23 +60,26 @@ typedef void (*motley_report_unsupported)(void *context, const motley_node *node
                                           const char *reason);
 
 /* Reports each node, those of children too, that no allowed device can run, and then returns
- * MOTLEY_UNSUPPORTED if there was one. Prepares nothing. `options` and `report` may be NULL. */
+ * MOTLEY_UNSUPPORTED if there was one. Prepares nothing. `options` and `report` may be NULL.
+ * Any thread; `report` is called on it. */
 MOTLEY_API motley_status motley_graph_check(motley_graph *graph, const motley_plan_options *options,
                                             motley_report_unsupported report, void *context,
                                             motley_error *error);
 
-/* Claims, places and prepares a finished graph, which the plan retains. `options` may be NULL. */
+/* Claims, places and prepares a finished graph, which the plan retains. `options` may be NULL. The
+ * caller releases the plan. Any thread. */
 MOTLEY_API motley_status motley_plan_create(motley_graph *graph, const motley_plan_options *options,
                                             motley_plan **out_plan, motley_error *error);
 
 /* What runs where: the regions in order, then those of children; NULL past the last. The plan
- * owns the result. */
+ * owns the result. Any thread. */
 MOTLEY_API const motley_region_info *motley_plan_region(const motley_plan *plan, uint32_t index);
 
-/* Drops the caller's reference; NULL is ignored. Sessions hold their own. */
+/* Drops the caller's reference; NULL is ignored. Sessions hold their own. Any thread. */
 MOTLEY_API void motley_plan_release(motley_plan *plan);
 
-/* `options` may be NULL. */
+/* The session retains the plan, and the caller releases the session. `options` may be NULL.
+ * Any thread. */
 MOTLEY_API motley_status motley_session_create(motley_plan *plan,
                                                const motley_session_options *options,
                                                motley_session **out_session, motley_error *error);
@@ -87,13 +90,15 @@ MOTLEY_API motley_status motley_session_create(motley_plan *plan,
  * the caller releases; after a failure it is NULL still. Any other entry is written over: a dense
  * tensor takes the output's type and shape, and grows if Motley owns it and it has no alias. So a
  * run at sizes seen before, with the outputs of that run, allocates nothing. An output may be the
- * same tensor as an input. */
+ * same tensor as an input. One thread at a time for a session. */
 MOTLEY_API motley_status motley_session_run(motley_session *session, motley_tensor *const *inputs,
                                             uint32_t input_count, motley_tensor **outputs,
                                             uint32_t output_count, motley_error *error);
 
 /* The same as a task, after the session's earlier runs. NULL outputs get their tensors at once,
- * so later tasks can name them; they have their shapes when the task ends. */
+ * so later tasks can name them; they have their shapes when the task ends. The task retains the
+ * session and the tensors; `options` and `out_task` are as for motley_task_submit. One thread at a
+ * time for a session. */
 MOTLEY_API motley_status motley_session_submit(motley_session *session,
                                                motley_tensor *const *inputs, uint32_t input_count,
                                                motley_tensor **outputs, uint32_t output_count,
@@ -101,12 +106,12 @@ MOTLEY_API motley_status motley_session_submit(motley_session *session,
                                                motley_task **out_task, motley_error *error);
 
 /* `index` is as for motley_plan_region, and the caller sets `out_report->struct_size`. Not while a
- * run is going on. */
+ * run is going on, on any thread. The runtime owns the report's device. */
 MOTLEY_API motley_status motley_session_report(const motley_session *session, uint32_t index,
                                                motley_region_report *out_report,
                                                motley_error *error);
 
-/* Drops the caller's reference; NULL is ignored. Submitted runs go on. */
+/* Drops the caller's reference; NULL is ignored. Submitted runs go on. Any thread. */
 MOTLEY_API void motley_session_release(motley_session *session);
 
 #endif

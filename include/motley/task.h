@@ -1,7 +1,6 @@
 /* Tasks: work for the runtime's workers. A task runs after every earlier task that writes a
  * buffer that it uses, and after every earlier one that reads a buffer that it writes. If what it
- * reads was left by a task that failed, it fails with the same error, without running.
- * Any thread may call these, except as noted. */
+ * reads was left by a task that failed, it fails with the same error, without running. */
 #ifndef MOTLEY_TASK_H
 #define MOTLEY_TASK_H
 
@@ -23,8 +22,6 @@ typedef void (*motley_loop_body)(void *context, int64_t begin, int64_t end, uint
 /* `views` has one entry for each of the task's tensors. The function must not wait for a task. */
 typedef motley_status (*motley_task_function)(void *context, motley_team *team,
                                               const motley_view *const *views, motley_error *error);
-
-enum { MOTLEY_READ = 1, MOTLEY_WRITE = 2, MOTLEY_READ_WRITE = 3 };
 
 /* Work of a higher priority goes first, but none waits for ever. */
 enum {
@@ -69,28 +66,32 @@ typedef struct motley_task_desc {
     void *context;
 } motley_task_desc;
 
-/* `options` may be NULL, and so may `out_task`; otherwise the caller releases the task. */
+/* `options` may be NULL, and so may `out_task`; otherwise the caller releases the task. The
+ * contexts are the caller's to keep alive until the task has ended and its callback has run.
+ * Any thread. */
 MOTLEY_API motley_status motley_task_submit(motley_runtime *runtime, const motley_task_desc *desc,
                                             const motley_task_options *options,
                                             motley_task **out_task, motley_error *error);
 
-/* Blocks until the task has ended, and returns how. A task may not call it. */
+/* Blocks until the task has ended, and returns how. Any thread, but not in a task. */
 MOTLEY_API motley_status motley_task_wait(motley_task *task, motley_error *error);
 
-/* The same, but returns MOTLEY_PENDING if the task has not ended within `timeout_ns`. */
+/* The same, but returns MOTLEY_PENDING if the task has not ended within `timeout_ns`.
+ * Any thread, but not in a task. */
 MOTLEY_API motley_status motley_task_wait_for(motley_task *task, uint64_t timeout_ns,
                                               motley_error *error);
 
-/* A task that has not started never will; one that runs stops at its next checkpoint. */
+/* A task that has not started never will; one that runs stops at its next checkpoint.
+ * Any thread. */
 MOTLEY_API void motley_task_cancel(motley_task *task);
 
-/* Drops the caller's handle; the task goes on. NULL is ignored. */
+/* Drops the caller's handle; the task goes on. NULL is ignored. Any thread. */
 MOTLEY_API void motley_task_release(motley_task *task);
 
-/* Blocks until no task is left. A task may not call it. */
+/* Blocks until no task is left. Any thread, but not in a task. */
 MOTLEY_API motley_status motley_runtime_wait(motley_runtime *runtime, motley_error *error);
 
-/* A descriptor, owned by the runtime, that is readable while callbacks wait. */
+/* A descriptor, owned by the runtime, that is readable while callbacks wait. Any thread. */
 MOTLEY_API int32_t motley_runtime_fd(const motley_runtime *runtime);
 
 /* Runs the waiting callbacks on this thread, without blocking, and returns how many. */
@@ -98,11 +99,13 @@ MOTLEY_API uint32_t motley_runtime_dispatch(motley_runtime *runtime);
 
 /* Runs `body` over items 0 to `count - 1`, on this thread and on the team's idle cores, and
  * returns when all are done. Ranges start at multiples of `grain`, the least work worth handing
- * over, and may be of any length. A body may not start a loop of its own. */
+ * over, and may be of any length. A body may not start a loop of its own. Only on the thread that
+ * was given `team`. */
 MOTLEY_API void motley_parallel_for(motley_team *team, int64_t count, int64_t grain,
                                     motley_loop_body body, void *context);
 
-/* For long work to call between steps. Unless it returns MOTLEY_OK, stop and return that. */
+/* For long work to call between steps. Unless it returns MOTLEY_OK, stop and return that.
+ * Only on the thread that was given `team`. */
 MOTLEY_API motley_status motley_checkpoint(motley_team *team, motley_error *error);
 
 #endif

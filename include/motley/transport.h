@@ -1,5 +1,5 @@
 /* The "transport/1" interface: messages among the processes of one computation, which are its
- * ranks. One thread at a time uses a transport.
+ * ranks. One thread at a time uses a transport, and no call keeps a buffer that it is given.
  *
  * Every call returns once this rank's part is done, and may wait for other ranks until then. The
  * members of a group make its collective calls in the same order, with the same sizes. After a call

@@ -23,14 +23,14 @@ static void draw_loads(pool *made, uint64_t *dice) {
 static void draw_pool(pool *made, uint64_t *dice) {
     made->count = 1 + random_below(dice, MOST_REPLICAS);
     for (uint32_t first = 0, size; first < made->count; first += size) {
-        const uint32_t kind = random_below(dice, MOTLEY_GROUP_PIPELINE + 1);
+        const uint32_t kind = random_below(dice, MOTLEY_REPLICA_PIPELINE + 1);
         const uint32_t room = made->count - first;
-        size = kind == MOTLEY_GROUP_NONE ? 1 : 1 + random_below(dice, room < 3 ? room : 3);
+        size = kind == MOTLEY_REPLICA_ALONE ? 1 : 1 + random_below(dice, room < 3 ? room : 3);
         for (uint32_t i = first; i < first + size; i++) {
             (void)snprintf(made->names[i], NAME_SIZE, "node-%u", i);
             made->replicas[i] = (motley_replica)MOTLEY_INIT(
                 motley_replica, .group_kind = kind, .node = made->names[i],
-                .group = kind == MOTLEY_GROUP_NONE ? "" : made->names[first], .rank = i - first,
+                .group = kind == MOTLEY_REPLICA_ALONE ? "" : made->names[first], .rank = i - first,
                 .group_size = size, .cores = 1 + random_below(dice, 64));
             made->listed[i] = &made->replicas[i];
         }

@@ -1,14 +1,18 @@
 /* The set: its kernels by address and by id, and what they tell of themselves. */
 #include "internal.h"
 #include "support/fnv.h"
+#include "support/options.h"
 
 enum { DEFAULT_CAPACITY = 1024, DEFAULT_BYTES = 65536, DEFAULT_HOPS = 8, MAX_CAPACITY = 1 << 24 };
 
 motley_status motley_kernels_create(motley_runtime *runtime, const motley_kernels_options *options,
                                     motley_kernels **out_kernels, motley_error *error) {
     motley_kernels_options chosen = MOTLEY_INIT(motley_kernels_options, .flags = 0);
+    MOTLEY_TRY(OPTIONS_CHECK_SIZE(motley_kernels_options, options, error));
     if (options)
         copy_sized(&chosen, options);
+    MOTLEY_TRY(options_check_flags(chosen.flags, MOTLEY_KERNELS_NO_MESSAGING,
+                                   "motley_kernels_options", error));
     if (!runtime || !out_kernels || chosen.queue_capacity > MAX_CAPACITY)
         return MOTLEY_FAIL(error, MOTLEY_USAGE, "kernels need a runtime, and queues of at most %d",
                            MAX_CAPACITY);
@@ -178,8 +182,11 @@ static motley_status add_kernel(motley_kernels *set, const motley_kernel_desc *d
 motley_status motley_kernel_create(motley_kernels *kernels, const motley_kernel_desc *desc,
                                    motley_address *out_address, motley_error *error) {
     motley_kernel_desc own = MOTLEY_INIT(motley_kernel_desc, .flags = 0);
+    MOTLEY_TRY(OPTIONS_CHECK_SIZE(motley_kernel_desc, desc, error));
     if (desc)
         copy_sized(&own, desc);
+    MOTLEY_TRY(options_check_flags(own.flags, MOTLEY_KERNEL_ACTIVATE_ON_LAUNCH,
+                                   "motley_kernel_desc", error));
     if (!own.id || !*own.id || strlen(own.id) >= MOTLEY_KERNEL_ID_SIZE || !own.receive ||
         !out_address)
         return MOTLEY_FAIL(error, MOTLEY_USAGE,

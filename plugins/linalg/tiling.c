@@ -1,4 +1,5 @@
 #include "tiling.h"
+#include "support/options.h"
 
 #include <inttypes.h>
 #include <stdbool.h>
@@ -76,6 +77,7 @@ motley_status tiling_read(const motley_host *host, const motley_linalg_problem *
                           tiling *out_tiling, motley_error *error) {
     if (!problem || !MOTLEY_HAS(problem, tile))
         return MOTLEY_FAIL(error, MOTLEY_USAGE, "the problem is NULL or lacks its struct_size");
+    MOTLEY_TRY(OPTIONS_CHECK_SIZE(motley_linalg_problem, problem, error));
     motley_linalg_problem *full = &out_tiling->problem;
     *full = *problem;
     full->columns = full->columns ? full->columns : full->rows;

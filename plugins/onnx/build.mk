@@ -78,6 +78,7 @@ plugins_onnx_onnx_la_SOURCES = \
 	plugins/onnx/reader/heap.h \
 	plugins/onnx/reader/mapping.c \
 	plugins/onnx/reader/mapping.h \
+	plugins/onnx/reader/metadata.c \
 	plugins/onnx/reader/names.c \
 	plugins/onnx/reader/names.h \
 	plugins/onnx/reader/node.c \

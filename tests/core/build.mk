@@ -3,7 +3,8 @@ EXTRA_DIST += tests/core/abi.sh
 
 if HAVE_CHECK
 core_tests = tests/core/test_budget tests/core/test_config tests/core/test_devices \
-	tests/core/test_graph tests/core/test_plugins tests/core/test_session tests/core/test_tasks
+	tests/core/test_graph tests/core/test_options tests/core/test_plugins tests/core/test_session \
+	tests/core/test_tasks
 check_PROGRAMS += $(core_tests)
 TESTS += $(core_tests)
 
@@ -32,6 +33,7 @@ tests_core_test_budget_LDADD = $(TEST_LIBS)
 tests_core_test_config_LDADD = $(TEST_LIBS)
 tests_core_test_devices_LDADD = tests/core/libmock.la $(TEST_LIBS)
 tests_core_test_graph_LDADD = tests/core/libmock.la $(TEST_LIBS)
+tests_core_test_options_LDADD = tests/core/libmock.la $(TEST_LIBS)
 tests_core_test_plugins_LDADD = tests/core/libmock.la $(TEST_LIBS)
 tests_core_test_session_SOURCES = tests/core/test_session.c $(ALLOCATION_COUNTER)
 tests_core_test_session_LDADD = $(TEST_LIBS)

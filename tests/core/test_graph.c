@@ -237,8 +237,27 @@ START_TEST(sizes_that_overflow_are_refused) {
 }
 END_TEST
 
+START_TEST(a_graph_keeps_copies_of_its_attributes) {
+    char text[] = "a maker";
+    const motley_attribute fact =
+        MOTLEY_INIT(motley_attribute, .kind = MOTLEY_ATTRIBUTE_TEXTS, .name = "producer_name",
+                    .count = 1, .texts = (const char *[]){text});
+    for (int i = 0; i < 20; i++)
+        ASSERT_OK(motley_graph_add_attribute(model.graph, &fact, &test_error));
+    text[0] = 'X';
+    model_output(&model, model_input(&model, VIEW(MOTLEY_FLOAT32, 1)));
+    ASSERT_OK(model_start(&model, NULL));
+    const motley_graph_info *info = motley_graph_describe(model.graph);
+    ck_assert_uint_eq(info->attribute_count, 20);
+    ck_assert_str_eq(info->attributes[19]->name, "producer_name");
+    ck_assert_str_eq(info->attributes[0]->texts[0], "a maker");
+    ASSERT_FAILS(motley_graph_add_attribute(model.graph, &fact, &test_error), MOTLEY_USAGE, "OPEN");
+}
+END_TEST
+
 void add_tests(TCase *tests) {
     tcase_add_checked_fixture(tests, begin, end);
+    tcase_add_test(tests, a_graph_keeps_copies_of_its_attributes);
     tcase_add_test(tests, a_long_chain_given_backwards_runs_in_order);
     tcase_add_test(tests, a_cycle_is_named);
     tcase_add_loop_test(tests, a_value_needs_exactly_one_source, 0, 2);

@@ -178,6 +178,8 @@ static motley_status read_model(onnx_document *document, const motley_load_optio
         status = index_functions(document, &functions);
     if (status == MOTLEY_OK)
         status = read_graph(&scope, model->graph, options);
+    if (status == MOTLEY_OK)
+        status = read_metadata(document, graph);
     names_free(&functions.indices);
     names_free(&opsets);
     return status;

@@ -102,4 +102,7 @@ motley_status read_opsets(Onnx__OperatorSetIdProto *const *imports, size_t count
 motley_status read_subgraph(graph_scope *outer, const char *name, const Onnx__GraphProto *message,
                             motley_graph **out_graph);
 
+/* metadata.c */
+motley_status read_metadata(onnx_document *document, motley_graph *graph);
+
 #endif

@@ -154,7 +154,7 @@ static char *key_of(const motley_job *job, json_t *parameters) {
             return NULL;
         }
     json_t *all = json_pack("[ssoOiiI]", request->owner, request->model, files, parameters,
-                            (int)job->threads, (int)job->priority, (json_int_t)job->memory);
+                            (int)job->threads, (int)job->priority, (json_int_t)job->memory_bytes);
     char *key = json_dumps(all, JSON_COMPACT | JSON_SORT_KEYS);
     json_decref(all);
     return key;

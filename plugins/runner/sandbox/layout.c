@@ -217,8 +217,8 @@ motley_status layout_open(void *instance, motley_job *job, const sandbox_program
     self->time_us = asked.time_us;
     self->disk = asked.disk;
     self->processes = asked.processes;
-    self->memory =
-        job->memory ? (int64_t)job->memory : owner->host->setting_int(owner->host, "memory");
+    self->memory = job->memory_bytes ? (int64_t)job->memory_bytes
+                                     : owner->host->setting_int(owner->host, "memory");
     json_t *plan = plan_new(self, &asked);
     motley_status status = lay_out(self, job, program, &asked, plan, error);
     if (status == MOTLEY_OK)

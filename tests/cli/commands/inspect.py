@@ -4,6 +4,7 @@ from pathlib import Path
 
 import harness as h
 import numpy as np
+import onnx
 from onnx import helper
 
 
@@ -45,3 +46,19 @@ def test_every_unsupported_node_is_listed_at_once_with_status_0():
     assert all(node["reason"] for node in result["unsupported"])
     assert result["operators"] == {"com.example.Frobnicate": 1, "NoSuchOp": 1}
     h.assert_has(h.motley("inspect", "unknown.onnx").stdout, 'Frobnicate "first"', '"second"')
+
+
+def test_what_a_model_says_of_itself_is_shown():
+    path = h.save_model(
+        "m.onnx", [h.node("Neg", ["x"], "y")], [h.value("x", [1])], [h.value("y", [1])]
+    )
+    model = onnx.load(path)
+    model.producer_name, model.model_version, model.graph.name = "by hand", 7, "négation"
+    helper.set_model_props(model, {"labels": "cat,dog", "empty": ""})
+    onnx.save(model, path)
+    assert h.report("inspect", path)["metadata"] == {
+        "producer_name": "by hand",
+        "model_version": 7,
+        "graph_name": "négation",
+        "metadata_props": {"labels": "cat,dog", "empty": ""},
+    }

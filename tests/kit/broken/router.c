@@ -17,7 +17,7 @@ static motley_status route(void *instance, const motley_route *asked, uint32_t *
                            motley_error *error) {
     uint32_t best = MOTLEY_NONE;
     for (uint32_t i = 0; i < asked->replica_count; i++)
-        if (asked->replicas[i]->group_kind == MOTLEY_GROUP_NONE &&
+        if (asked->replicas[i]->group_kind == MOTLEY_REPLICA_ALONE &&
             (best == MOTLEY_NONE || weigh(instance, asked, i) > weigh(instance, asked, best)))
             best = i;
     if (best == MOTLEY_NONE)
