@@ -17,12 +17,46 @@ static bool matches(const binding *sized, const frame *running, const plan_stage
         return false;
     for (uint32_t i = 0; i < stage->entries.count; i++) {
         const stage_entry *entry = &stage->entries.items[i];
-        const motley_view *then = sized->sizes[entry->value->info.id];
+        const motley_view *then = sized->values.items[i].view;
         const motley_view *now = running->current[entry->value->info.id];
         if (!motley_view_same_shape(then, now) ||
             (entry->is_key && memcmp(then->data, now->data, motley_view_bytes(now)) != 0))
             return false;
     }
+    return true;
+}
+
+/* The frame's tables */
+
+static void fill_tables(frame *running, const binding *sized, bool is_shown) {
+    for (uint32_t i = 0; i < sized->values.count; i++)
+        running->sizes[sized->values.items[i].id] = is_shown ? sized->values.items[i].view : NULL;
+    for (uint32_t where = 0; sized->slot_views && where < running->session->runtime->spaces.count;
+         where++) {
+        motley_view *own = sized->slot_views[where];
+        for (uint32_t i = 0; own && i < sized->values.count; i++)
+            running->views[where][sized->values.items[i].id] =
+                running->sizes[sized->values.items[i].id];
+        for (uint32_t i = 0; own && is_shown && i < sized->stage->slots.count; i++)
+            running->views[where][sized->stage->slots.items[i]->value->info.id] = &own[i];
+    }
+}
+
+/* With NULL, it leaves the tables empty. */
+static void show(frame *running, const binding *sized) {
+    if (running->shown == sized)
+        return;
+    if (running->shown)
+        fill_tables(running, running->shown, false);
+    if ((running->shown = sized))
+        fill_tables(running, sized, true);
+}
+
+/* False when memory is out, as it was if `view` is NULL. */
+static bool set_size(binding *sized, const frame *running, uint32_t id, motley_view *view) {
+    if (!view || !LIST_PUSH(&sized->memory, sized->values, ((sized_value){id, view})))
+        return false;
+    running->sizes[id] = view;
     return true;
 }
 
@@ -45,17 +79,19 @@ static motley_view *add_view(binding *sized, const motley_view *from, bool has_e
 
 /* Processors rely on what was inferred with symbols, so a run that contradicts it must stop. That
  * takes an odd model, such as one that reshapes to a computed 0, which means "as before". */
-static motley_status check_symbols(binding *sized, const motley_graph *graph,
-                                   const graph_value *value, motley_error *error) {
-    const motley_view *expected = &value->view, *real = sized->sizes[value->info.id];
+static motley_status check_symbols(const frame *running, const graph_value *value,
+                                   motley_error *error) {
+    const motley_session *session = running->session;
+    const motley_view *expected = &value->view, *real = running->sizes[value->info.id];
     bool agrees = real->dtype == expected->dtype &&
                   (expected->rank < 0 || real->rank < 0 || expected->rank == real->rank);
     for (int32_t axis = 0; agrees && axis < expected->rank && axis < real->rank; axis++) {
         int64_t known = expected->dims[axis], size = real->dims[axis];
-        if (known < 0 && size >= 0 && 0 - (uint64_t)known < graph->symbol_limit) {
-            int64_t *met = &sized->symbol_sizes[-known];
-            *met = *met ? *met : size + 1;
-            known = *met - 1;
+        if (known < 0 && size >= 0 && 0 - (uint64_t)known < session->plan->graph->symbol_limit) {
+            symbol_size *met = &session->symbols[-known];
+            if (met->binding_number != session->bindings_made)
+                *met = (symbol_size){session->bindings_made, size};
+            known = met->size;
         }
         agrees = size < 0 || size == known;
     }
@@ -70,21 +106,22 @@ static motley_status check_symbols(binding *sized, const motley_graph *graph,
 
 static motley_status infer_node(binding *sized, const frame *running, const graph_node *node,
                                 motley_error *error) {
-    motley_view **views = sized->sizes;
-    const motley_view *const *values = (const motley_view *const *)views;
+    const motley_view *const *values = (const motley_view *const *)running->sizes;
     FOR_EACH_USE (use, node) {
-        if (use->value->info.flags & MOTLEY_VALUE_CONSTANT)
-            views[use->value->info.id] = &use->value->view;
+        const motley_value *used = &use->value->info;
+        if ((used->flags & MOTLEY_VALUE_CONSTANT) && !values[used->id] &&
+            !set_size(sized, running, used->id, &use->value->view))
+            return OUT_OF_MEMORY(error);
     }
     MOTLEY_TRY(inquiry_ask(running->room, node, values, error));
     bool is_bound = node->info.flags & MOTLEY_NODE_BOUND;
     if (node_is_placed(node))
-        sized->node_sizes[node->info.id] = inquiry_work(running->room, node);
+        running->node_sizes[node->info.id] = inquiry_work(running->room, node);
     FOR_EACH_OUTPUT (output, node) {
         const motley_view *answer = &running->room->answers[output_index];
-        if (!(views[output->info.id] = add_view(sized, answer, is_bound)))
+        if (!set_size(sized, running, output->info.id, add_view(sized, answer, is_bound)))
             return OUT_OF_MEMORY(error);
-        MOTLEY_TRY(check_symbols(sized, running->plan->graph, output, error));
+        MOTLEY_TRY(check_symbols(running, output, error));
     }
     if (!is_bound || (node->info.output_count == 1 && inquiry_has_elements(running->room)))
         return MOTLEY_OK;
@@ -95,11 +132,10 @@ static motley_status infer_shapes(binding *sized, const frame *running, const pl
                                   motley_error *error) {
     for (uint32_t i = 0; i < stage->entries.count; i++) {
         uint32_t id = stage->entries.items[i].value->info.id;
-        sized->sizes[id] = add_view(sized, running->current[id], stage->entries.items[i].is_key);
-        if (!sized->sizes[id])
+        if (!set_size(sized, running, id,
+                      add_view(sized, running->current[id], stage->entries.items[i].is_key)))
             return OUT_OF_MEMORY(error);
-        MOTLEY_TRY(
-            check_symbols(sized, running->plan->graph, stage->entries.items[i].value, error));
+        MOTLEY_TRY(check_symbols(running, stage->entries.items[i].value, error));
     }
     for (uint32_t i = 0; i < stage->inferred.count; i++) {
         motley_status status = infer_node(sized, running, stage->inferred.items[i], error);
@@ -109,28 +145,26 @@ static motley_status infer_shapes(binding *sized, const frame *running, const pl
     return MOTLEY_OK;
 }
 
-/* A table like `sizes`, with views of its own for the values that get an address in each run. */
-static bool add_table(binding *sized, const plan_stage *stage, uint32_t value_count,
-                      uint32_t where) {
-    if (sized->views[where])
+/* The values that get an address in each run have views of their own in each space. */
+static bool add_slot_views(binding *sized, const frame *running, uint32_t where) {
+    const plan_stage *stage = sized->stage;
+    if (sized->slot_views[where])
         return true;
-    motley_view **table = arena_copy(&sized->memory, sized->sizes, value_count, sizeof *table);
-    sized->views[where] = table;
-    for (uint32_t i = 0; table && i < stage->slots.count; i++) {
-        motley_view **view = &table[stage->slots.items[i]->value->info.id];
-        if (!(*view = arena_copy(&sized->memory, *view, 1, sizeof **view)))
-            return false;
-    }
-    return table != NULL;
+    if (!ARENA_NEW(&sized->memory, sized->slot_views[where], stage->slots.count))
+        return false;
+    for (uint32_t i = 0; i < stage->slots.count; i++)
+        sized->slot_views[where][i] = *running->sizes[stage->slots.items[i]->value->info.id];
+    return true;
 }
 
-static bool add_tables(binding *sized, const plan_stage *stage, uint32_t value_count) {
-    bool added = add_table(sized, stage, value_count, HOST_SPACE);
-    for (uint32_t i = 0; i < stage->region_count; i++) {
-        const plan_region *region = stage->steps.items[i].region;
+static bool add_views_in_spaces(binding *sized, const frame *running) {
+    bool added =
+        ARENA_NEW(&sized->memory, sized->slot_views, running->session->runtime->spaces.count) &&
+        add_slot_views(sized, running, HOST_SPACE);
+    for (uint32_t i = 0; i < sized->stage->region_count; i++) {
+        const plan_region *region = sized->stage->steps.items[i].region;
         for (uint32_t k = 0; added && k < region->choices.count; k++)
-            added =
-                add_table(sized, stage, value_count, region->choices.items[k].device->info.space);
+            added = add_slot_views(sized, running, region->choices.items[k].device->info.space);
     }
     return added;
 }
@@ -143,11 +177,11 @@ static motley_status add_region_step(binding *sized, bound_step *bound, motley_e
     motley_session *session = bound->owner->session;
     if (!ARENA_NEW(&sized->memory, bound->variants, region->choices.count))
         return OUT_OF_MEMORY(error);
-    bound->work =
-        (motley_work)MOTLEY_INIT(motley_work, .values = (const motley_view *const *)sized->sizes);
+    bound->work = (motley_work)MOTLEY_INIT(
+        motley_work, .values = (const motley_view *const *)bound->owner->sizes);
     bound->threads = region->is_tile ? 1 : sized->threads;
     for (uint32_t i = 0; i < region->shown.node_count; i++)
-        bound->size += sized->node_sizes[region->shown.nodes[i]->id];
+        bound->size += bound->owner->node_sizes[region->shown.nodes[i]->id];
     for (uint32_t i = 0; i < region->choices.count; i++)
         bound->variants[i].cell =
             costs_cell(session->runtime, region->signature, region->choices.items[i].device,
@@ -156,7 +190,7 @@ static motley_status add_region_step(binding *sized, bound_step *bound, motley_e
         return MOTLEY_OK;
     team alone = {.shown = MOTLEY_INIT(motley_team, .threads = 1),
                   .workers = session->runtime->pool};
-    return step_bind(sized, bound, 0, region->is_tile ? &alone.shown : &session->crew.shown, error);
+    return step_bind(bound, 0, region->is_tile ? &alone.shown : &session->crew.shown, error);
 }
 
 static motley_lifetime lifetime(uint32_t first, uint32_t last, uint64_t bytes) {
@@ -164,7 +198,8 @@ static motley_lifetime lifetime(uint32_t first, uint32_t last, uint64_t bytes) {
                                         .bytes = bytes);
 }
 
-static motley_status lay_out_arena(binding *sized, const plan_stage *stage, motley_error *error) {
+static motley_status lay_out_arena(binding *sized, const frame *running, motley_error *error) {
+    const plan_stage *stage = sized->stage;
     motley_lifetime *lifetimes;
     uint32_t count = 0;
     if (!ARENA_NEW(&sized->memory, lifetimes, (size_t)stage->slots.count + stage->region_count) ||
@@ -176,7 +211,7 @@ static motley_status lay_out_arena(binding *sized, const plan_stage *stage, motl
             continue;
         sized->of_slots[i] = &lifetimes[count++];
         *sized->of_slots[i] = lifetime(slot->writer, slot->last_step,
-                                       motley_view_bytes(sized->sizes[slot->value->info.id]));
+                                       motley_view_bytes(running->sizes[slot->value->info.id]));
     }
     for (uint32_t i = 0; i < stage->region_count; i++) {
         sized->steps[i].scratch = &lifetimes[count++];
@@ -189,14 +224,11 @@ static motley_status lay_out_arena(binding *sized, const plan_stage *stage, motl
 
 static motley_status fill_binding(binding *sized, frame *running, const plan_stage *stage,
                                   motley_error *error) {
-    arena *memory = &sized->memory;
-    const motley_graph *graph = running->plan->graph;
+    sized->stage = stage;
     sized->threads = running->session->crew.shown.threads;
-    if (!ARENA_NEW(memory, sized->sizes, graph->values.count) ||
-        !ARENA_NEW(memory, sized->views, graph->runtime->spaces.count) ||
-        !ARENA_NEW(memory, sized->symbol_sizes, graph->symbol_limit) ||
-        !ARENA_NEW(memory, sized->node_sizes, graph->nodes.count) ||
-        !ARENA_NEW(memory, sized->steps, stage->steps.count))
+    running->session->bindings_made++;
+    show(running, sized);
+    if (!ARENA_NEW(&sized->memory, sized->steps, stage->steps.count))
         return OUT_OF_MEMORY(error);
     MOTLEY_TRY(infer_shapes(sized, running, stage, error));
     for (uint32_t i = 0; i < stage->steps.count; i++) {
@@ -206,12 +238,12 @@ static motley_status fill_binding(binding *sized, frame *running, const plan_sta
             MOTLEY_TRY(add_region_step(sized, bound, error));
     }
     if (running->plan->manner == RUNS_IN_ORDER) {
-        sized->views[HOST_SPACE] = sized->sizes;
         rivals_bind(sized, running);
-        return lay_out_arena(sized, stage, error);
+        return lay_out_arena(sized, running, error);
     }
-    if (!add_tables(sized, stage, graph->values.count))
+    if (!add_views_in_spaces(sized, running))
         return OUT_OF_MEMORY(error);
+    fill_tables(running, sized, true);
     return jobs_create(running, sized, stage, error);
 }
 
@@ -225,10 +257,12 @@ static motley_status create_binding(frame *running, const plan_stage *stage, bin
     uint64_t start = span_start(running->session->runtime);
     motley_status status = fill_binding(sized, running, stage, error);
     span_end(running->session->runtime, start, "bind", running->plan->graph->info.name, NULL);
-    if (status == MOTLEY_OK)
+    if (status == MOTLEY_OK) {
         *out_binding = sized;
-    else
-        binding_destroy(sized);
+        return status;
+    }
+    show(running, NULL);
+    binding_destroy(sized);
     return status;
 }
 
@@ -249,6 +283,7 @@ motley_status binding_select(frame *running, motley_error *error) {
     }
     if (!found)
         MOTLEY_TRY(create_binding(running, stage, &found, error));
+    show(running, found);
     found->older = *latest;
     running->bound = *latest = found;
     return MOTLEY_OK;

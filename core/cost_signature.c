@@ -25,15 +25,14 @@ static uint64_t hash_attribute(const motley_attribute *attribute) {
 }
 
 /* How many nodes before `reader` the value was made; 0 if outside the region. */
-static uint32_t distance_to_producer(const motley_node *const *nodes, uint32_t reader,
-                                     const motley_value *value) {
-    for (uint32_t back = 1; value->producer && back <= reader; back++)
-        if (nodes[reader - back] == value->producer)
-            return back;
-    return 0;
+static uint32_t distance_to_producer(const motley_node *const *nodes, const uint32_t *positions,
+                                     uint32_t reader, const motley_value *value) {
+    uint32_t writer = reader && value->producer ? positions[value->producer->id] : reader;
+    return writer < reader && nodes[writer] == value->producer ? reader - writer : 0;
 }
 
-static uint64_t hash_node(uint64_t hash, const motley_node *const *nodes, uint32_t index) {
+static uint64_t hash_node(uint64_t hash, const motley_node *const *nodes, const uint32_t *positions,
+                          uint32_t index) {
     const motley_node *node = nodes[index];
     uint64_t attributes = 0; /* a sum, since their order means nothing */
     for (uint32_t i = 0; i < node->attribute_count; i++)
@@ -46,7 +45,7 @@ static uint64_t hash_node(uint64_t hash, const motley_node *const *nodes, uint32
             continue;
         hash = hash_shape(hash_word(hash, i), input->view);
         hash = hash_word(hash, input->flags & MOTLEY_VALUE_CONSTANT);
-        hash = hash_word(hash, distance_to_producer(nodes, index, input));
+        hash = hash_word(hash, distance_to_producer(nodes, positions, index, input));
     }
     for (uint32_t i = 0; i < node->output_count; i++)
         if (node->outputs[i])
@@ -54,9 +53,10 @@ static uint64_t hash_node(uint64_t hash, const motley_node *const *nodes, uint32
     return hash;
 }
 
-uint64_t cost_signature(const motley_node *const *nodes, uint32_t count) {
+uint64_t cost_signature(const motley_node *const *nodes, uint32_t count,
+                        const uint32_t *positions) {
     uint64_t hash = 0;
     for (uint32_t i = 0; i < count; i++)
-        hash = hash_node(hash, nodes, i);
+        hash = hash_node(hash, nodes, positions, i);
     return hash;
 }

@@ -17,8 +17,9 @@ motley_status costs_create(motley_runtime *runtime, motley_error *error);
 /* Once no work is running. Keeps what was learned. */
 void costs_destroy(motley_runtime *runtime);
 
-/* Equal for regions that do the same thing, whatever their names and free sizes. */
-uint64_t cost_signature(const motley_node *const *nodes, uint32_t count);
+/* Equal for regions that do the same thing, whatever their names and free sizes. `positions`
+ * gives by node id where each of `nodes` is among them; it may be NULL for a single one. */
+uint64_t cost_signature(const motley_node *const *nodes, uint32_t count, const uint32_t *positions);
 
 /* `work` measures the size; it grows with the flops and the bytes. NULL when memory is out or the
  * book is full, which the functions below take as a cell that never learns. */

@@ -34,10 +34,15 @@ void dispatcher_post(dispatcher *loop, event *happening, uint64_t at_ns) {
     (void)pthread_mutex_unlock(&loop->lock);
 }
 
-void dispatcher_watch(dispatcher *loop, watcher *waiting) {
+static void keep_watcher(dispatcher *loop, watcher *waiting) {
     waiting->next = NULL;
     *loop->last_watcher = waiting;
     loop->last_watcher = &waiting->next;
+}
+
+void dispatcher_watch(dispatcher *loop, watcher *waiting) {
+    waiting->rests_until = 0;
+    keep_watcher(loop, waiting);
 }
 
 void clock_hold(motley_runtime *runtime) {
@@ -77,6 +82,20 @@ static event *take_due(dispatcher *loop) {
     return due;
 }
 
+/* A look at a thousand data after each of their thousand copies would cost the square. So a broad
+ * watcher rests until a small part of the copies under way have ended, as they all will. */
+static bool is_done(const dispatcher *loop, watcher *waiting) {
+    enum { PARTS = 32 };
+    if (loop->copies_ended < waiting->rests_until)
+        return false;
+    if (waiting->look(waiting))
+        return true;
+    const uint64_t under_way = loop->copies_started - loop->copies_ended;
+    waiting->rests_until =
+        loop->copies_ended + (waiting->breadth < under_way ? waiting->breadth : under_way) / PARTS;
+    return false;
+}
+
 /* In the order in which they came. Says whether any was done, which may let another go on. */
 static bool look_at_watchers(dispatcher *loop) {
     watcher *waiting = loop->watchers;
@@ -85,10 +104,10 @@ static bool look_at_watchers(dispatcher *loop) {
     loop->last_watcher = &loop->watchers;
     for (watcher *next; waiting; waiting = next) {
         next = waiting->next;
-        if (waiting->look(waiting))
+        if (is_done(loop, waiting))
             any_done = true;
         else
-            dispatcher_watch(loop, waiting);
+            keep_watcher(loop, waiting);
     }
     return any_done;
 }

@@ -22,6 +22,8 @@ typedef struct watcher {
     struct watcher *next;
     /* True once it is done, by when the watcher may have been freed or be watching again. */
     bool (*look)(struct watcher *waiting);
+    uint32_t breadth;     /* how many data a look goes through, if that may be many */
+    uint64_t rests_until; /* a count of copies ended */
 } watcher;
 
 typedef struct dispatcher {
@@ -29,6 +31,7 @@ typedef struct dispatcher {
     struct memory_space *spaces;
     struct admission *admission;
     watcher *watchers, **last_watcher;
+    uint64_t copies_started, copies_ended;
 
     motley_runtime *runtime;
     pthread_t thread;

@@ -14,7 +14,7 @@ void flow_reset(frame *running, const plan_step *step) {
 }
 
 static const motley_view *view_now(const frame *running, const motley_value *value) {
-    return value ? running->bound->views[HOST_SPACE][value->id] : NULL;
+    return value ? running->views[HOST_SPACE][value->id] : NULL;
 }
 
 static motley_status enter_child(frame *running, const graph_node *node, control *state,
@@ -32,7 +32,7 @@ static motley_status enter_child(frame *running, const graph_node *node, control
     }
     for (uint32_t i = 0; i < graph->captures.count; i++) {
         const graph_value *capture = graph->captures.items[i];
-        child->current[capture->info.id] = running->bound->views[HOST_SPACE][capture->outer];
+        child->current[capture->info.id] = running->views[HOST_SPACE][capture->outer];
     }
     frame_begin(child, child->results + flow->turn++ % 2 * graph->outputs.count, NULL);
     return MOTLEY_OK;

@@ -22,7 +22,7 @@ static bool could_hold(const job *self, uint32_t index) {
     for (const job_use *use = self->uses.items; use->slot; use++)
         if (use->writes || use->slot->home == use->slot) /* else it is overwritten in place */
             needed += footprint_of(
-                motley_view_bytes(self->graph->sized->sizes[use->slot->value->info.id]));
+                motley_view_bytes(self->graph->owner->sizes[use->slot->value->info.id]));
     return needed <= self->graph->runtime->dispatcher->spaces[where->space].limit;
 }
 
@@ -83,7 +83,7 @@ static bool add_edge(job_question *asking, const job_graph *graph, const plan_sl
                      uint32_t to) {
     uint32_t id = slot->value->info.id;
     motley_edge edge = MOTLEY_INIT(motley_edge, .from = slot->writer, .to = to, .value = id,
-                                   .bytes = (double)motley_view_bytes(graph->sized->sizes[id]));
+                                   .bytes = (double)motley_view_bytes(graph->owner->sizes[id]));
     const motley_edge *kept = arena_copy(&asking->memory, &edge, 1, sizeof edge);
     return kept && LIST_PUSH(&asking->memory, asking->edges, kept);
 }

@@ -32,6 +32,22 @@ static bool create_control(frame *owner, const plan_step *step) {
     return created;
 }
 
+static bool create_tables(frame *made) {
+    arena *memory = &made->session->memory;
+    const motley_graph *graph = made->plan->graph;
+    const plan_manner manner = made->plan->manner;
+    const uint32_t spaces = manner == RUNS_DISPATCHED ? graph->runtime->spaces.count : 1;
+    bool created = ARENA_NEW(memory, made->node_sizes, graph->nodes.count) &&
+                   ARENA_NEW(memory, made->sizes, graph->values.count) &&
+                   ARENA_NEW(memory, made->views, spaces);
+    for (uint32_t i = 0; created && i < spaces; i++)
+        if (manner == RUNS_IN_ORDER)
+            made->views[i] = made->sizes;
+        else
+            created = ARENA_NEW(memory, made->views[i], graph->values.count);
+    return created;
+}
+
 bool frame_create(motley_session *session, const motley_plan *plan, frame *parent,
                   frame **out_frame) {
     arena *memory = &session->memory;
@@ -59,7 +75,7 @@ bool frame_create(motley_session *session, const motley_plan *plan, frame *paren
         for (uint32_t i = 0; i < stage->steps.count; i++)
             if (stage->steps.items[i].control && !create_control(made, &stage->steps.items[i]))
                 return false;
-    return true;
+    return create_tables(made);
 }
 
 void frame_destroy(frame *dying) {
@@ -139,7 +155,7 @@ motley_status frame_hold(frame *running, const motley_value *value, const motley
         status = tensor_fit(running->session->runtime, tensor, shape, error);
     if (status != MOTLEY_OK)
         return error_at_output(error, status, value);
-    *running->bound->views[HOST_SPACE][value->id] = (*tensor)->view;
+    *running->views[HOST_SPACE][value->id] = (*tensor)->view;
     return MOTLEY_OK;
 }
 
@@ -151,7 +167,7 @@ static bool is_late(const graph_value *value) {
 static motley_status locate_slot(frame *running, const plan_slot *slot, motley_error *error) {
     const binding *sized = running->bound;
     const motley_value *value = &slot->value->info;
-    motley_view *view = sized->views[HOST_SPACE][value->id];
+    motley_view *view = running->views[HOST_SPACE][value->id];
     if (slot->storage == SLOT_INNER && !sized->jobs)
         view->data = running->arena_memory + sized->of_slots[slot->index]->offset;
     else if (slot->storage == SLOT_ENTRY)
@@ -179,7 +195,7 @@ motley_status frame_leave_stage(frame *running, motley_error *error) {
     const plan_stage *stage = &running->plan->stages[running->stage];
     for (uint32_t i = 0; i < stage->exits.count; i++) {
         const graph_value *value = stage->exits.items[i];
-        const motley_view *view = running->bound->views[HOST_SPACE][value->info.id];
+        const motley_view *view = running->views[HOST_SPACE][value->info.id];
         if (is_late(value) && !view->data) {
             motley_error_set(error, MOTLEY_FAILED, "its device never made \"%s\"",
                              value->info.name);

@@ -119,7 +119,7 @@ static void leave_graph(job_graph *graph) {
         hand_back(graph);
         return;
     }
-    graph->settling.look = settle;
+    graph->settling = (watcher){.look = settle, .breadth = graph->stage->slots.count};
     dispatcher_watch(graph->runtime->dispatcher, &graph->settling);
 }
 
@@ -174,14 +174,14 @@ team job_team_here(const job *self) {
 }
 
 motley_status job_bind(job *self, team *crew, motley_error *error) {
-    return step_bind(self->graph->sized, self->bound, self->chosen, &crew->shown, error);
+    return step_bind(self->bound, self->chosen, &crew->shown, error);
 }
 
 /* Other jobs may be reading a view, so one that is right already is left alone. */
 void job_locate(job *self) {
     uint32_t where = job_choice(self)->device->info.space;
     motley_work *work = &self->bound->work;
-    motley_view **views = self->graph->sized->views[where];
+    motley_view **views = self->graph->owner->views[where];
     work->values = (const motley_view *const *)views;
     work->scratch = use_replica(self, &self->uses.items[self->uses.count - 1])->handle;
     for (const job_use *use = self->uses.items; use->slot; use++) {
@@ -282,7 +282,7 @@ static bool find_datum(job_graph *graph, const plan_slot *slot) {
     if (slot->storage == SLOT_CONSTANT && graph->data[slot->index])
         return true;
     const motley_tensor *lasting = lasting_tensor(graph, slot);
-    const motley_view *view = graph->sized->views[HOST_SPACE][slot->value->info.id];
+    const motley_view *view = graph->owner->views[HOST_SPACE][slot->value->info.id];
     datum *local = graph->local[slot->index];
     if (local && !lasting)
         datum_begin(local, motley_view_bytes(view), slot->storage == SLOT_INNER ? NULL : view->data,

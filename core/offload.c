@@ -92,7 +92,7 @@ static bool conclude(watcher *waiting) {
 
 static void job_ended(event *happened) {
     job *self = CONTAINER_OF(happened, job, end.ended);
-    self->gathering.look = conclude;
+    self->gathering = (watcher){.look = conclude, .breadth = self->uses.count};
     dispatcher_watch(self->graph->runtime->dispatcher, &self->gathering);
 }
 
@@ -203,6 +203,6 @@ static bool gather(watcher *waiting) {
 void offload_begin(job *admitted) {
     datum_begin(admitted->uses.items[admitted->uses.count - 1].bytes,
                 admitted->bound->variants[admitted->chosen].scratch_bytes, NULL, false);
-    admitted->gathering.look = gather;
+    admitted->gathering = (watcher){.look = gather, .breadth = admitted->uses.count};
     dispatcher_watch(admitted->graph->runtime->dispatcher, &admitted->gathering);
 }

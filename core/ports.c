@@ -21,36 +21,77 @@ motley_status input_check(const motley_value *input, const motley_view *given,
                        motley_shape_text(wanted, input->dim_names, takes));
 }
 
-static bool overlaps_any(const motley_tensor *tensor, motley_tensor *const *others, uint32_t count,
-                         uint32_t except) {
-    for (uint32_t i = 0; i < count; i++)
-        if (i != except && others[i] && tensors_overlap(tensor, others[i]))
-            return true;
-    return false;
-}
-
 /* A run can start again after a device is lost only if its inputs are whole. A tracked tensor may
  * be on that device alone, so nothing would be won by sparing it. */
 static bool must_survive(const motley_plan *plan, const motley_tensor *input) {
     return plan->can_move && !input->storage->is_tracked;
 }
 
-/* Finds the outputs that cannot be written while the run still reads, and says if there are any. */
+/* The tensors of a run, numbered from the first input to the last output. */
+typedef struct ports {
+    motley_session *session;
+    motley_tensor *const *inputs, *const *outputs;
+    uint32_t input_count;
+} ports;
+
+static const motley_tensor *port_at(const ports *given, uint64_t number) {
+    return number < given->input_count ? given->inputs[number]
+                                       : given->outputs[number - given->input_count];
+}
+
+/* Of two outputs that overlap, the later gives way. */
+static void weigh_pair(const ports *given, uint64_t a, uint64_t b) {
+    const uint64_t earlier = a < b ? a : b, later = a < b ? b : a;
+    const uint64_t output = later - given->input_count;
+    const motley_plan *plan = given->session->plan;
+    const motley_tensor *first = port_at(given, earlier), *second = port_at(given, later);
+    const bool updates =
+        plan->updates_input[output] == earlier && first == second && !must_survive(plan, first);
+    given->session->is_shared_output[output] |= !updates && tensors_overlap(first, second);
+}
+
+/* Drops from the list those that end before `next` starts, and weighs it against the rest. */
+static void weigh_against(const ports *given, port_span **list, const port_span *next) {
+    while (*list) {
+        const buffer *storage = port_at(given, (*list)->start.tie)->storage;
+        if ((uint64_t)(next->start.major - (*list)->start.major) > storage->capacity) {
+            *list = (*list)->next;
+            continue;
+        }
+        weigh_pair(given, (*list)->start.tie, next->start.tie);
+        list = &(*list)->next;
+    }
+}
+
+/* Finds the outputs that cannot be written while the run still reads, and says if there are any.
+ * It takes the tensors by address, so that only neighbours are compared. */
 static bool mark_shared_outputs(motley_session *session, motley_tensor *const *inputs,
                                 motley_tensor *const *outputs) {
     const motley_graph *graph = session->plan->graph;
-    bool any = false;
-    for (uint32_t i = 0; i < graph->outputs.count; i++) {
-        uint32_t updated = session->plan->updates_input[i];
-        if (updated != MOTLEY_NONE &&
-            (inputs[updated] != outputs[i] || must_survive(session->plan, outputs[i])))
-            updated = MOTLEY_NONE;
-        any |= session->is_shared_output[i] =
-            outputs[i] &&
-            (outputs[i]->view.strides || overlaps_any(outputs[i], outputs, i, MOTLEY_NONE) ||
-             overlaps_any(outputs[i], inputs, graph->inputs.count, updated));
+    const ports given = {session, inputs, outputs, graph->inputs.count};
+    heap_node *by_address = NULL;
+    for (uint32_t i = 0; i < graph->outputs.count; i++)
+        session->is_shared_output[i] = outputs[i] && outputs[i]->view.strides;
+    for (uint32_t i = 0; i < graph->inputs.count + graph->outputs.count; i++) {
+        if (!port_at(&given, i))
+            continue;
+        const buffer *storage =
+            port_at(&given, i)->storage; /* with no bytes, it meets only itself */
+        session->spans[i].start = (heap_node){
+            .major = storage->bytes ? (intptr_t)storage->bytes : (intptr_t)storage, .tie = i};
+        heap_push(&by_address, &session->spans[i].start);
     }
-    return any;
+    port_span *read = NULL, *written = NULL;
+    while (by_address) {
+        port_span *next = CONTAINER_OF(heap_pop(&by_address), port_span, start);
+        port_span **own = next->start.tie < given.input_count ? &read : &written;
+        weigh_against(&given, &written, next);
+        if (own == &written)
+            weigh_against(&given, &read, next);
+        next->next = *own;
+        *own = next;
+    }
+    return memchr(session->is_shared_output, true, graph->outputs.count) != NULL;
 }
 
 motley_status ports_connect(motley_session *session, motley_tensor *const *inputs,

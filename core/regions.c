@@ -7,6 +7,7 @@ typedef struct region_builder {
     const claims *placed;
     bool spans_hardware;
     const plan_region **region_of; /* by node id */
+    uint32_t *positions;           /* by node id: where it is in its region */
 } region_builder;
 
 static uint32_t hardware_of(const node_group *group) {
@@ -179,6 +180,7 @@ static bool add_region(const region_builder *build, uint32_t *next) {
         for (uint32_t i = 0; i < groups[*next]->nodes.count; i++) {
             const motley_node *node = &groups[*next]->nodes.items[i]->info;
             build->region_of[node->id] = region;
+            build->positions[node->id] = nodes.count;
             region->expected_work += node_work(node, node->expected_flops, node->expected_bytes);
             if (!LIST_PUSH(&plan->memory, nodes, node))
                 return false;
@@ -190,7 +192,7 @@ static bool add_region(const region_builder *build, uint32_t *next) {
     region->index = plan->regions.count - 1;
     region->stage = head->stage;
     region->is_tile = head->info.flags & MOTLEY_NODE_TILE;
-    region->signature = cost_signature(nodes.items, nodes.count);
+    region->signature = cost_signature(nodes.items, nodes.count, build->positions);
     region->shown = (motley_region)MOTLEY_INIT(motley_region, .node_count = nodes.count,
                                                .nodes = nodes.items, .graph = &plan->graph->info);
     region->info = (motley_region_info)MOTLEY_INIT(motley_region_info, .node_count = nodes.count,
@@ -223,7 +225,8 @@ motley_status plan_build_regions(motley_plan *plan, const claims *placed, motley
         some_hardware = some_hardware == MOTLEY_NONE ? hardware : some_hardware;
         build.spans_hardware |= hardware != MOTLEY_NONE && hardware != some_hardware;
     }
-    if (!ARENA_NEW(placed->memory, build.region_of, plan->graph->nodes.count))
+    if (!ARENA_NEW(placed->memory, build.region_of, plan->graph->nodes.count) ||
+        !ARENA_NEW(placed->memory, build.positions, plan->graph->nodes.count))
         return OUT_OF_MEMORY(error);
     for (uint32_t next = 0; next < placed->groups.count;)
         if (!placed->groups.items[next]->device)

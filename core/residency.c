@@ -171,6 +171,7 @@ static void copy_ended(event *happened) {
     arrived->failed_copies += has_failed;
     arrived->source->pins--;
     bytes->transfers--;
+    bytes->runtime->dispatcher->copies_ended++;
     if (has_failed)
         return;
     if (arrived->space != HOST_SPACE)
@@ -192,6 +193,7 @@ static void start_copy(replica *to, replica *from) {
     to->source = from;
     from->pins++;
     to->of->transfers++;
+    to->of->runtime->dispatcher->copies_started++;
     to->from = view_of_bytes(from);
     to->to = view_of_bytes(to);
     to->copy = (motley_copy)MOTLEY_INIT(

@@ -15,7 +15,7 @@ static uint64_t model_signature(const motley_graph *graph) {
         if (node->flags & MOTLEY_NODE_TILE)
             return 0;
         if (node_is_placed(graph->nodes.items[i]))
-            hash = hash_word(hash, cost_signature(&node, 1));
+            hash = hash_word(hash, cost_signature(&node, 1, NULL));
     }
     return hash;
 }
@@ -74,8 +74,8 @@ void rivals_bind(binding *sized, const frame *running) {
     if (!leader || leader->stage != running->stage)
         return;
     double size = 0;
-    for (uint32_t i = 0; i < running->plan->graph->nodes.count; i++)
-        size += sized->node_sizes[i];
+    for (uint32_t i = 0; i < sized->stage->inferred.count; i++)
+        size += running->node_sizes[sized->stage->inferred.items[i]->info.id];
     sized->pace_cell = costs_cell(running->session->runtime, running->plan->model,
                                   leader->choices.items->device, sized->threads, size);
 }

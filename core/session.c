@@ -32,6 +32,8 @@ static motley_status fill_session(motley_session *session, const motley_session_
     if (!ARENA_NEW(memory, session->dense_inputs, graph->inputs.count) ||
         !ARENA_NEW(memory, session->is_new_output, graph->outputs.count) ||
         !ARENA_NEW(memory, session->is_shared_output, graph->outputs.count) ||
+        !ARENA_NEW(memory, session->spans, (size_t)graph->inputs.count + graph->outputs.count) ||
+        !ARENA_NEW(memory, session->symbols, graph->symbol_limit) ||
         !ARENA_NEW(memory, session->resident, graph->values.count) ||
         !ARENA_NEW(memory, session->reports, session->plan->all_regions.count) ||
         !frame_create(session, session->plan, NULL, &session->root))

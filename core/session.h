@@ -36,17 +36,26 @@ typedef struct bound_step {
     motley_lifetime *scratch; /* in the arena of a plan that runs in order */
 } bound_step;
 
+typedef struct sized_value {
+    uint32_t id;
+    motley_view *view;
+} sized_value;
+
+/* The size that a symbol was found to have, in the making of one binding. */
+typedef struct symbol_size {
+    uint64_t binding_number;
+    int64_t size;
+} symbol_size;
+
 /* One stage, at one set of sizes. */
 typedef struct binding {
     arena memory;
     struct binding *older;
+    const plan_stage *stage;
     uint32_t threads;
-    int64_t *symbol_sizes; /* by negated symbol: 1 more than its size, or 0 before it is met */
-    double *node_sizes;    /* by node id: its work */
-    motley_view **sizes;   /* by value id: what processors bind to */
-    /* By space, then by value id: what they run on; NULL for a space that is not used. A plan that
-     * runs in order has bound all its regions before it runs, so it uses `sizes` for this too. */
-    motley_view ***views;
+    /* What its frame's tables hold while it is in use: */
+    LIST(sized_value) values; /* the stage's entries come first */
+    motley_view **slot_views; /* by space, then by slot; NULL for a space that is not used */
     bound_step *steps;
     uint32_t step_count;
     struct job_graph *jobs;     /* NULL if it runs in order; then it has: */
@@ -55,6 +64,12 @@ typedef struct binding {
     cost_cell *pace_cell; /* if the plan's leader is in this stage */
     bool has_run;
 } binding;
+
+/* The memory of a tensor that a run is given. */
+typedef struct port_span {
+    heap_node start;        /* its `tie` counts the inputs, and then the outputs */
+    struct port_span *next; /* among the outputs, or the inputs, that it may overlap */
+} port_span;
 
 /* A node with children. */
 typedef struct control {
@@ -71,6 +86,13 @@ struct frame {
     frame *parent;
     inquiry *room;
     binding **bindings; /* by stage, the latest first */
+    /* The bindings take turns with these tables, since each is as long as the whole graph. */
+    const binding *shown;
+    double *node_sizes;  /* by node id: its work, while a binding is made */
+    motley_view **sizes; /* by value id: what processors bind to */
+    /* By space, then by value id: what they run on. A plan that runs in order has bound all its
+     * regions before it runs, so it uses `sizes` for this too. */
+    motley_view ***views;
     char *arena_memory; /* the stages take turns with it */
     uint64_t arena_bytes;
     motley_region_report *reports; /* by region */
@@ -102,6 +124,9 @@ struct motley_session {
     motley_tensor *turn;           /* each submitted run writes it, which puts them in order */
     motley_tensor **dense_inputs;  /* copies of strided inputs */
     bool *is_new_output, *is_shared_output;
+    port_span *spans;     /* room for one for each input and output */
+    symbol_size *symbols; /* by negated symbol */
+    uint64_t bindings_made;
 
     /* The run in progress: */
     frame *active; /* NULL once it has ended */
@@ -138,8 +163,7 @@ motley_status binding_select(frame *running, motley_error *error);
 void binding_destroy(binding *dying);
 
 /* step.c. `choice` is among the region's. */
-motley_status step_bind(const binding *sized, bound_step *bound, uint32_t choice, motley_team *crew,
-                        motley_error *error);
+motley_status step_bind(bound_step *bound, uint32_t choice, motley_team *crew, motley_error *error);
 void step_unbind(bound_step *bound);
 /* The device's own, scaled to the real size. */
 double step_first_estimate(const bound_step *bound, uint32_t choice);

@@ -7,15 +7,15 @@ static const region_choice *choice_at(const bound_step *bound, uint32_t choice) 
     return &bound->step->region->choices.items[choice];
 }
 
-motley_status step_bind(const binding *sized, bound_step *bound, uint32_t choice, motley_team *crew,
+motley_status step_bind(bound_step *bound, uint32_t choice, motley_team *crew,
                         motley_error *error) {
     const plan_region *region = bound->step->region;
     region_choice *chosen = &region->choices.items[choice];
     const motley_processor *processor = &chosen->device->owner->processor;
     step_variant *variant = &bound->variants[choice];
     MOTLEY_TRY(region_prepare(bound->owner->plan, region, chosen, crew, error));
-    motley_sizes sizes =
-        MOTLEY_INIT(motley_sizes, .values = (const motley_view *const *)sized->sizes, .team = crew);
+    motley_sizes sizes = MOTLEY_INIT(
+        motley_sizes, .values = (const motley_view *const *)bound->owner->sizes, .team = crew);
     motley_status status = MOTLEY_OK;
     if (processor->bind)
         status = processor->bind(chosen->prepared, &sizes, &variant->bound, &variant->scratch_bytes,

@@ -38,6 +38,11 @@ tests_core_test_plugins_LDADD = tests/core/libmock.la $(TEST_LIBS)
 tests_core_test_session_SOURCES = tests/core/test_session.c $(ALLOCATION_COUNTER)
 tests_core_test_session_LDADD = $(TEST_LIBS)
 
+check_PROGRAMS += tests/core/test_growth
+TESTS += tests/core/test_growth
+tests_core_test_growth_SOURCES = tests/core/test_growth.c $(ALLOCATION_COUNTER)
+tests_core_test_growth_LDADD = tests/core/libmock.la $(TEST_LIBS)
+
 check_PROGRAMS += tests/core/test_scarcity
 TESTS += tests/core/test_scarcity
 tests_core_test_scarcity_SOURCES = tests/core/test_scarcity.c tests/support/scarcity.c \

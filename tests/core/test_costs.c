@@ -162,7 +162,7 @@ static uint64_t softmax_signature(motley_runtime *runtime, motley_view input, co
     model_output(&model, model_node(&model, op, IDS(model_input(&model, input)), attributes));
     ASSERT_OK(model_start(&model, "cpu"));
     const motley_region_info *region = motley_plan_region(model.plan, 0);
-    uint64_t signature = cost_signature(region->nodes, region->node_count);
+    uint64_t signature = cost_signature(region->nodes, region->node_count, NULL);
     model_end(&model);
     return signature;
 }

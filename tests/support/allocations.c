@@ -9,6 +9,7 @@
 enum { MOST_NAPS = 10000, NAP_US = 200 };
 
 atomic_int allocations;
+atomic_size_t allocated_bytes;
 
 static int running_threads(void) {
     glob_t found = {0};
@@ -36,25 +37,28 @@ int allocations_at_rest(void) {
 void __sanitizer_malloc_hook(void *memory, size_t size);
 __attribute__((visibility("default"), no_sanitize("thread"))) void
 __sanitizer_malloc_hook(void *memory, size_t size) {
-    (void)memory, (void)size;
+    (void)memory;
     allocations++;
+    allocated_bytes += size;
 }
 #else
-#define COUNT_CALLS(name, parameters, arguments)                                                   \
+#define COUNT_CALLS(name, parameters, arguments, bytes)                                            \
     void *__libc_##name parameters;                                                                \
     __attribute__((visibility("default"))) void *name parameters;                                  \
     void *name parameters {                                                                        \
         allocations++;                                                                             \
+        allocated_bytes += (bytes);                                                                \
         return __libc_##name arguments;                                                            \
     }
-COUNT_CALLS(malloc, (size_t size), (size))
-COUNT_CALLS(calloc, (size_t count, size_t size), (count, size))
-COUNT_CALLS(realloc, (void *memory, size_t size), (memory, size))
+COUNT_CALLS(malloc, (size_t size), (size), size)
+COUNT_CALLS(calloc, (size_t count, size_t size), (count, size), (count * size))
+COUNT_CALLS(realloc, (void *memory, size_t size), (memory, size), size)
 void *__libc_memalign(size_t alignment, size_t size);
 __attribute__((visibility("default"))) int posix_memalign(void **out, size_t alignment,
                                                           size_t size);
 int posix_memalign(void **out, size_t alignment, size_t size) {
     allocations++;
+    allocated_bytes += size;
     return (*out = __libc_memalign(alignment, size)) ? 0 : ENOMEM;
 }
 #endif

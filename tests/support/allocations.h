@@ -6,6 +6,7 @@
 
 /* Check allocates at each assertion, so none may come between two readings. */
 extern atomic_int allocations;
+extern atomic_size_t allocated_bytes; /* whether or not they have been freed since */
 
 /* The count, once all other threads sleep. Under a sanitizer a thread allocates as it starts, which
  * on a busy machine may be long after it was made. */
