@@ -52,7 +52,7 @@ END_TEST
 /* Output i is minus input i, and all are windows on one array: the inputs apart, and the outputs
  * apart. On `far0`, their copies are many enough for the dispatcher to take them in batches. */
 START_TEST(many_outputs_may_overlap_many_inputs) {
-    enum { PORTS = 200, WIDTH = 2, PITCH = 3 };
+    enum { PORTS = 100 /* the mock holds 256 values */, WIDTH = 2, PITCH = 3 };
     float memory[PORTS * PITCH + PITCH], before[PORTS * PITCH + PITCH];
     motley_tensor *ports[2][PORTS];
     model = model_begin(mock_runtime(NULL));
