@@ -14,6 +14,7 @@ include daemon/jobs/build.mk
 include daemon/kernels/build.mk
 include daemon/language/build.mk
 include daemon/market/build.mk
+include daemon/matching/build.mk
 include daemon/monitor/build.mk
 include daemon/node/build.mk
 include daemon/routing/build.mk
@@ -24,11 +25,14 @@ include daemon/serving/build.mk
 
 noinst_LTLIBRARIES += daemon/libdaemon.la
 daemon_libdaemon_la_SOURCES = \
+	daemon/caller.h \
 	daemon/chores.c daemon/chores.h \
+	daemon/common.c daemon/common.h \
 	daemon/daemon.c daemon/daemon.h daemon/shared_json.h \
 	daemon/fields.c daemon/fields.h \
 	daemon/folder.c \
-	daemon/log.c daemon/log.h
+	daemon/log.c daemon/log.h \
+	daemon/prometheus.c daemon/prometheus.h
 daemon_libdaemon_la_CPPFLAGS = $(DAEMON_CPPFLAGS)
 daemon_libdaemon_la_LIBADD = $(DAEMON_PARTS) lib/settings/libsettings.la lib/text/libtext.la lib/graphs/libgraphs.la \
 	lib/cid/libcid.la lib/files/libfiles.la lib/tensorfile/libtensorfile.la core/libmotley.la $(DAEMON_LIBS) $(JANSSON_LIBS) -lm

@@ -2,16 +2,9 @@
 #ifndef DAEMON_DAEMON_H
 #define DAEMON_DAEMON_H
 
+#include "daemon/common.h"
 #include "daemon/http/http.h"
-#include "daemon/shared_json.h"
 #include "lib/settings/settings.h"
-#include "lib/text/text.h"
-
-#include <motley/motley.h>
-#include <stdatomic.h>
-
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL((error), MOTLEY_NO_MEMORY, "out of memory")
 
 enum { INSTANCE_SIZE = 33 };
 
@@ -29,6 +22,7 @@ typedef struct motleyd {
     char tools[PATH_MAX];                         /* where the installed plugins are */
     char instance[INSTANCE_SIZE];                 /* tells this data folder from all others */
     int64_t started_us;
+    const char *node_name, *node_secret; /* the part `node` owns them */
     bool is_draining;
     atomic_bool has_stopped; /* any thread */
 
@@ -52,9 +46,9 @@ typedef struct motleyd {
     struct monitor *monitor;
 } motleyd;
 
-/* What may have changed, by another coordinator's doing. */
+/* What may have changed, by the doing of another part or another coordinator. */
 enum {
-    NOTICE_WORK = 1 << 0, /* the leases or the nodes */
+    NOTICE_WORK = 1 << 0, /* the leases, the nodes, or what keeps a job waiting */
     NOTICE_ACCESS = 1 << 1,
     NOTICE_FUNCTIONS = 1 << 2,
     NOTICE_FUNDS = 1 << 3,
@@ -71,6 +65,8 @@ typedef struct motleyd_part {
     void (*hear)(motleyd *daemon, uint32_t notices);
     /* Asked again and again once a drain has begun: whether its work is finished. */
     bool (*is_idle)(motleyd *daemon);
+    /* The requests for inference that it has yet to answer. */
+    uint64_t (*open_requests)(const motleyd *daemon);
     /* Ends its work and its threads. The store, chores and tasks still call back afterwards. */
     void (*stop)(motleyd *daemon);
     /* Frees its state, once nothing calls back any more. Also called if `start` failed. */
@@ -87,22 +83,8 @@ void daemon_notify(motleyd *daemon, uint32_t notices);
 motley_status daemon_run(const motley_runtime_options *options, const char *move_to,
                          motley_error *error);
 
-/* Has a timer fire after so long, or at once if that is negative. */
-void timer_set(struct event *timer, int64_t us);
-
-/* Any thread may call the rest. */
-
-/* Microseconds since 1970; and a clock that never steps. */
-int64_t wall_us(void);
-uint64_t steady_ns(void);
-
-/* The HTTP status that tells a client of such an error. */
-int http_status_of(motley_status status);
-
-/* Fills `text` with random digits, and ends it. */
-void draw_hex(char *text, size_t size);
-
-/* folder.c. A lock lasts until its file is closed, or the process ends, however that does. */
+/* folder.c; for any thread. A lock lasts until its file is closed, or the process ends, however
+ * that does. */
 motley_status daemon_lock(const char *path, const char *what, int *out_file, motley_error *error);
 
 /* Makes and locks the data folder, and sets the daemon's `data_dir`, `tools` and `instance`. */

@@ -1,6 +1,6 @@
 #include "log.h"
 
-#include "daemon.h"
+#include "common.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 FOR_ALL = ("include", "support")
-SPLIT = ("lib", "plugins", "tests")  # each of their folders counts by itself
+SPLIT = ("daemon", "lib", "plugins", "tests")  # each of their entries counts by itself
 
 
 def part_of(file: str) -> str:
@@ -49,7 +49,7 @@ def complaints(files: list[str], rules: list[tuple[str, list[str]]]) -> list[str
                 continue
             order.add(user, used)
             if used not in FOR_ALL and not any(fnmatchcase(used, pattern) for pattern in allowed):
-                found.append(f"{file}:{number}: {user}/ may not include {header}")
+                found.append(f"{file}:{number}: {user} may not include {header}")
     try:
         order.prepare()
     except graphlib.CycleError as cycle:

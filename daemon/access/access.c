@@ -1,6 +1,6 @@
 /* Checks tokens against a copy of the store's, and writes the first one. */
 #include "daemon/log.h"
-#include "daemon/node/node.h"
+#include "daemon/matching/traits.h"
 #include "internal.h"
 #include "lib/files/files.h"
 #include "lib/text/file.h"
@@ -13,8 +13,6 @@
 #include <unistd.h>
 
 #define SCHEME "Bearer "
-
-const char *const role_names[] = {"", "client", "user", "admin", "worker", NULL};
 
 struct access {
     store_call reading; /* first */
@@ -66,7 +64,7 @@ static const char *secret_of(const http_request *request) {
 static bool has_node_secret(const motleyd *daemon, const http_request *request) {
     const char *secret = secret_of(request);
     return secret && strlen(secret) == NODE_SECRET_SIZE - 1 &&
-           sodium_memcmp(secret, daemon->node->secret, NODE_SECRET_SIZE - 1) == 0;
+           sodium_memcmp(secret, daemon->node_secret, NODE_SECRET_SIZE - 1) == 0;
 }
 
 /* It gets no more than the route needs, and never an administrator's. */

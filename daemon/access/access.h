@@ -2,19 +2,7 @@
 #ifndef DAEMON_ACCESS_H
 #define DAEMON_ACCESS_H
 
-#include "daemon/daemon.h"
-
-/* Each may do all that those before it may. */
-typedef enum role {
-    ROLE_NONE,
-    ROLE_CLIENT, /* inference */
-    ROLE_USER,   /* its owner's jobs and blobs */
-    ROLE_ADMIN,
-    ROLE_WORKER /* stands apart: it may only join the pool, which an administrator may too */
-} role;
-
-/* By role; ends with a NULL. */
-extern const char *const role_names[];
+#include "daemon/caller.h"
 
 /* For http_route.access: the least role, perhaps with ACCESS_OPEN_ALONE. */
 enum {
@@ -25,36 +13,6 @@ enum {
     ACCESS_ROLE = ACCESS_OPEN_ALONE - 1,
     ACCESS_INFERENCE = ROLE_CLIENT | ACCESS_OPEN_ALONE
 };
-
-enum { OWNER_SIZE = 65, FIRST_OWNER_ID = 1 };
-#define FIRST_OWNER "admin"
-#define HOUSE_NAME "house" /* the market's own account, which no owner may be called */
-
-typedef struct caller {
-    char owner[OWNER_SIZE]; /* FIRST_OWNER for a caller who needed no token; "" on an open route */
-    role role;
-    int64_t owner_id;
-    int64_t max_stored_bytes, max_run_us;
-    bool is_forwarded; /* by another node, which has checked the token and chosen this one */
-} caller;
-
-/* The request owns it. */
-static inline const caller *caller_of(const http_request *request) {
-    return http_note(request);
-}
-
-/* The one owner whose things the caller may see, or 0 for all. */
-static inline int64_t caller_scope(const http_request *request) {
-    return caller_of(request)->role == ROLE_ADMIN ? 0 : caller_of(request)->owner_id;
-}
-
-/* Whether the nodes that it joins are the house's own, and so trusted. */
-static inline bool caller_is_house(const caller *who) {
-    return who->role == ROLE_ADMIN || who->owner_id == FIRST_OWNER_ID;
-}
-
-/* With a node's secret for a token, "ID NAME" of the owner for whom the call is made. */
-#define CALLER_HEADER "Motley-Caller"
 
 /* The token in pool.token_file, on a worker. Any thread may call it. */
 const char *access_join_token(const motleyd *daemon);

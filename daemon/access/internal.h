@@ -2,6 +2,7 @@
 #ifndef DAEMON_ACCESS_INTERNAL_H
 #define DAEMON_ACCESS_INTERNAL_H
 
+#include "access.h"
 #include "daemon/store/owners.h"
 
 enum { SECRET_SIZE = sizeof "motley_" + 64 };

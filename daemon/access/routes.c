@@ -1,8 +1,7 @@
 /* /v1/tokens and /v1/owners. */
 #include "daemon/fields.h"
-#include "daemon/jobs/scheduler.h"
-#include "daemon/jobs/spec.h"
 #include "daemon/log.h"
+#include "daemon/matching/spec.h"
 #include "internal.h"
 
 #include <stdlib.h>
@@ -30,7 +29,7 @@ static void change_done(store_call *call, const motley_error *error) {
         free(change->table);
     } else {
         access_replace_tokens(change->asked.daemon, change->table);
-        scheduler_wake(change->asked.daemon); /* a cap may have been lifted */
+        daemon_notify(change->asked.daemon, NOTICE_WORK); /* a cap may have been lifted */
         log_event(LOG_INFO, "access changed", "{s:s,s:s,s:o,s:O*}", "by", caller_of(request)->owner,
                   "method", http_method(request), "path", text_json(http_path(request)), "token_id",
                   json_object_get(change->asked.reply, "id"));

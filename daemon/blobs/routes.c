@@ -1,9 +1,10 @@
 /* /v1/blobs; and /v1/worker/blobs, where a lease stands for the owner. */
 #include "blobs.h"
 #include "content.h"
+#include "daemon/access/access.h"
+#include "daemon/access/workers.h"
 #include "daemon/chores.h"
 #include "daemon/fields.h"
-#include "daemon/jobs/scheduler.h"
 #include "daemon/store/owners.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "client.h"
 
-#include "daemon/access/access.h"
+#include "daemon/caller.h"
 
 #include <curl/curl.h>
 #include <pthread.h>

@@ -3,7 +3,7 @@
 #ifndef DAEMON_DISCOVERY_HELLO_H
 #define DAEMON_DISCOVERY_HELLO_H
 
-#include "daemon/node/traits.h"
+#include "daemon/matching/traits.h"
 
 enum { HELLO_KEY_SIZE = 32, MAX_HELLO = 1400 };
 

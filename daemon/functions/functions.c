@@ -2,7 +2,7 @@
 #include "daemon/store/functions.h"
 #include "daemon/fields.h"
 #include "daemon/jobs/scheduler.h"
-#include "daemon/monitor/prometheus.h"
+#include "daemon/prometheus.h"
 #include "daemon/store/owners.h"
 #include "internal.h"
 

@@ -2,7 +2,8 @@
 #ifndef DAEMON_HTTP_INTERNAL_H
 #define DAEMON_HTTP_INTERNAL_H
 
-#include "daemon/daemon.h"
+#include "daemon/common.h"
+#include "http.h"
 
 #include <http_parser.h>
 #include <openssl/ssl.h>

@@ -14,7 +14,6 @@ daemon_jobs_libjobs_la_SOURCES = \
 	daemon/jobs/purchase.c daemon/jobs/purchase.h \
 	daemon/jobs/routes.c \
 	daemon/jobs/scheduler.c daemon/jobs/scheduler.h \
-	daemon/jobs/spec.c daemon/jobs/spec.h \
 	daemon/jobs/step.c \
 	daemon/jobs/stragglers.c \
 	daemon/jobs/submitting.c \

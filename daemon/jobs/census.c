@@ -1,6 +1,6 @@
 #include "census.h"
 
-#include "daemon/monitor/prometheus.h"
+#include "daemon/prometheus.h"
 
 static const char *const state_names[CENSUS_STATES] = {"online", "draining", "maintenance",
                                                        "offline"};

@@ -119,9 +119,6 @@ void visits_answer(step *doing);
 void visits_finish(struct scheduler *jobs, visit *list, const motley_error *error);
 motley_status workers_add_routes(motleyd *daemon, motley_error *error);
 
-/* On the store's thread: a node's own, if the caller's token is that of its owner. */
-motley_status find_worker(transaction *within, const http_request *request, int64_t id,
-                          int64_t epoch, pool_node **out_node, motley_error *error);
 void route_sync(http_request *request, void *context);
 
 /* orders.c and batches.c, on the store's thread: the JSON that goes to a worker, or NULL if there

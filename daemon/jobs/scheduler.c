@@ -1,7 +1,7 @@
 /* The scheduler's life, and what it tells of the jobs. */
 #include "daemon/fields.h"
 #include "daemon/log.h"
-#include "daemon/monitor/prometheus.h"
+#include "daemon/prometheus.h"
 #include "internal.h"
 
 #include <inttypes.h>

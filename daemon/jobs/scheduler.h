@@ -17,10 +17,6 @@ motley_status scheduler_check(const motleyd *daemon, const job_spec *spec, const
 attempt *attempt_from_store(motleyd *daemon, transaction *within, stored_job *job,
                             const attempt_terms *terms);
 
-/* On the store's thread: the lease that a worker's request names in its query. */
-motley_status lease_of_request(transaction *within, const http_request *request, lease **out_lease,
-                               motley_error *error);
-
 extern const motleyd_part scheduler_part;
 
 #endif

@@ -1,5 +1,6 @@
 /* POST /v1/worker/sync, which is all that a worker and its coordinator say to each other about
  * jobs. It is heard in the next step, and answered in the first that has something to tell. */
+#include "daemon/access/workers.h"
 #include "daemon/fields.h"
 #include "internal.h"
 
@@ -7,18 +8,6 @@
 #include <stdlib.h>
 
 enum { MAX_TENURES = 1 << 17, MAX_CACHED = 256, MAX_MODELS = 4096 };
-
-motley_status find_worker(transaction *within, const http_request *request, int64_t id,
-                          int64_t epoch, pool_node **out_node, motley_error *error) {
-    pool_node *node = *out_node = store_node_in_epoch(within, id, epoch);
-    const caller *who = caller_of(request);
-    /* A token that could not have joined a trusted node may not speak for one. */
-    if (node && !(node->flags & NODE_COORDINATES) && node->owner == who->owner_id &&
-        (caller_is_house(who) || !(node->flags & NODE_IS_TRUSTED)))
-        return MOTLEY_OK;
-    return MOTLEY_FAIL(error, STORE_CONFLICT,
-                       "you have no node %" PRId64 " in epoch %" PRId64 "; join again", id, epoch);
-}
 
 /* Hearing */
 

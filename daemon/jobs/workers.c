@@ -1,4 +1,5 @@
 /* /v1/worker: joining and leaving. visits.c has what is between, and blobs/routes.c the blobs. */
+#include "daemon/access/workers.h"
 #include "daemon/fields.h"
 #include "daemon/log.h"
 #include "internal.h"
@@ -100,18 +101,6 @@ static void route_join(http_request *request, void *daemon) {
 
 static void route_leave(http_request *request, void *daemon) {
     start_change(daemon, request, run_leave);
-}
-
-motley_status lease_of_request(transaction *within, const http_request *request, lease **out_lease,
-                               motley_error *error) {
-    int64_t id = 0, epoch = 0, job = 0, generation = 0;
-    pool_node *node;
-    MOTLEY_TRY(query_int(request, "node", 1, INT64_MAX, &id, error));
-    MOTLEY_TRY(query_int(request, "epoch", 1, INT64_MAX, &epoch, error));
-    MOTLEY_TRY(query_int(request, "job", 1, INT64_MAX, &job, error));
-    MOTLEY_TRY(query_int(request, "generation", 1, INT64_MAX, &generation, error));
-    MOTLEY_TRY(find_worker(within, request, id, epoch, &node, error));
-    return store_find_lease(within, node, job, generation, out_lease, error);
 }
 
 motley_status workers_add_routes(motleyd *daemon, motley_error *error) {

@@ -1,7 +1,7 @@
 /* /v1/kernels. */
 #include "daemon/fields.h"
 #include "daemon/market/billing.h"
-#include "daemon/monitor/prometheus.h"
+#include "daemon/prometheus.h"
 #include "daemon/store/store.h"
 #include "internal.h"
 

@@ -1,5 +1,5 @@
 /* The part as a whole, and its routes. */
-#include "daemon/monitor/prometheus.h"
+#include "daemon/prometheus.h"
 #include "daemon/routing/routing.h"
 #include "daemon/store/records.h"
 #include "internal.h"
@@ -96,7 +96,7 @@ void language_add_names(const motleyd *daemon, json_t *names) {
         (void)closedir(listing);
 }
 
-uint64_t language_open_requests(const motleyd *daemon) {
+static uint64_t open_requests(const motleyd *daemon) {
     return (uint64_t)daemon->language->requests;
 }
 
@@ -232,6 +232,7 @@ static void statistics(motleyd *daemon, json_t *into) {
 
 const motleyd_part language_part = {.start = start,
                                     .is_idle = is_idle,
+                                    .open_requests = open_requests,
                                     .stop = stop,
                                     .destroy = destroy,
                                     .metrics = metrics,

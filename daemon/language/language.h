@@ -10,7 +10,6 @@ bool language_has_model(const char *repository, const char *name);
 
 /* Sets the name of each model that runs here to true. */
 void language_add_names(const motleyd *daemon, json_t *names);
-uint64_t language_open_requests(const motleyd *daemon);
 
 /* With language.mesh, before anything else starts: joins the other ranks. On any but rank 0 it then
  * follows until that has stopped, and the daemon must not start. */

@@ -1,5 +1,3 @@
-#include "daemon/jobs/scheduler.h"
-#include "daemon/routing/routing.h"
 #include "daemon/store/owners.h"
 #include "internal.h"
 #include "lib/market/cloud.h"
@@ -9,6 +7,7 @@
 
 #define IDLE_COUNTING_US INT64_C(60000000)
 #define MOST_RISEN_UJ INT64_C(1000000000000000)
+#define LATELY_NS UINT64_C(30000000000)
 #define EXPIRY_US INT64_C(3600000000)
 
 /* Serving */
@@ -108,6 +107,10 @@ static void read_counters(struct billing *state) {
     state->has_worked = false;
 }
 
+void billing_note_forwarded(motleyd *daemon) {
+    daemon->billing->forwarded_ns = steady_ns();
+}
+
 void billing_note_work(motleyd *daemon) {
     daemon->billing->has_worked = true;
 }
@@ -192,7 +195,7 @@ static void finish_settlement(store_call *call, const motley_error *error) {
         if (due->payers[owner].is_billed)
             billing_note_payer(state, (int64_t)owner, due->payers[owner].has_funds);
     if (!state->has_stopped && due->due_us != state->due_us)
-        scheduler_wake(state->daemon);
+        daemon_notify(state->daemon, NOTICE_WORK);
     state->due_us = due->due_us;
     settlement_free(due);
 }
@@ -251,9 +254,10 @@ static void on_second(evutil_socket_t none, short what, void *context) {
     const int64_t now_us = wall_us();
     read_counters(state);
     /* Its workers' use is paid for in the scheduler's steps, where this does not see it. */
+    const bool has_forwarded = state->forwarded_ns && steady_ns() - state->forwarded_ns < LATELY_NS;
     bool is_due =
-        state->has_news || (state->payer_count && routing_has_forwarded(state->daemon)) ||
-        state->undone || (state->due_us && state->due_us <= now_us) ||
+        state->has_news || (state->payer_count && has_forwarded) || state->undone ||
+        (state->due_us && state->due_us <= now_us) ||
         llabs(now_us - state->stored_us) >= (state->has_counter ? IDLE_COUNTING_US : EXPIRY_US);
     /* A refund, a sale or a renewal may have given funds to an owner who is refused. */
     for (size_t owner = 0; !is_due && owner < state->payer_count; owner++)

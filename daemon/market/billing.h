@@ -43,6 +43,9 @@ void billing_ask_funds(motleyd *daemon, int64_t owner, funds_listener *tell, voi
 json_t *billing_take_served(motleyd *daemon);
 void billing_pay_for_served(transaction *within, int64_t node, const json_t *given);
 
+/* A request was passed on, which another node may yet charge for. */
+void billing_note_forwarded(motleyd *daemon);
+
 /* For the node and the scheduler */
 
 /* The market's number for this node. */

@@ -29,7 +29,7 @@ struct billing {
     payer *payers; /* by owner */
     size_t payer_count;
     counter *counters; /* by device */
-    uint64_t read_ns;
+    uint64_t read_ns, forwarded_ns;
     int64_t due_us, stored_us, expired_us;
     bool are_funds_required, has_counter, has_worked, has_news, has_stopped;
     struct settlement *undone; /* a list, to try again */

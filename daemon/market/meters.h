@@ -3,7 +3,7 @@
 #ifndef DAEMON_MARKET_METERS_H
 #define DAEMON_MARKET_METERS_H
 
-#include "daemon/node/machine.h"
+#include "daemon/matching/machine.h"
 #include "daemon/store/usage.h"
 
 typedef struct meters {

@@ -1,5 +1,4 @@
 /* The way of every request to the market: its fields, its key, its write and its read. */
-#include "daemon/jobs/scheduler.h"
 #include "internal.h"
 
 #include <stdlib.h>
@@ -137,7 +136,7 @@ static void finish_write(store_call *self, const motley_error *error) {
         billing_note_payer(state, call->payer, call->has_funds);
     if (!self->was_undone && !state->has_stopped) {
         if (changes_things(call->route) || call->due_us != state->due_us)
-            scheduler_wake(daemon);
+            daemon_notify(daemon, NOTICE_WORK);
         state->due_us = call->due_us;
     }
     if (error || !call->route->read) {

@@ -5,7 +5,6 @@ daemon_monitor_libmonitor_la_SOURCES = \
 	daemon/monitor/monitor.c daemon/monitor/monitor.h \
 	daemon/monitor/openapi.c \
 	daemon/monitor/process.c \
-	daemon/monitor/prometheus.c daemon/monitor/prometheus.h \
 	daemon/monitor/timeline.c \
 	daemon/monitor/traffic.c
 daemon_monitor_libmonitor_la_CPPFLAGS = $(DAEMON_CPPFLAGS) -Wa,-I$(srcdir)

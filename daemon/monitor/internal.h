@@ -1,8 +1,8 @@
 #ifndef DAEMON_MONITOR_INTERNAL_H
 #define DAEMON_MONITOR_INTERNAL_H
 
+#include "daemon/prometheus.h"
 #include "monitor.h"
-#include "prometheus.h"
 
 struct monitor {
     struct traffic *traffic; /* a list, with an entry for each route */

@@ -3,7 +3,7 @@
 #ifndef DAEMON_NODE_KINDS_H
 #define DAEMON_NODE_KINDS_H
 
-#include "daemon/jobs/spec.h"
+#include "daemon/matching/spec.h"
 
 #include <motley/runner.h>
 

@@ -197,6 +197,8 @@ static motley_status start(motleyd *daemon, motley_error *error) {
     if (!self)
         return OUT_OF_MEMORY(error);
     self->daemon = daemon;
+    daemon->node_name = self->name;
+    daemon->node_secret = self->secret;
     self->kinds = kinds_start(daemon);
     self->formats = machine_formats(daemon->runtime);
     self->on_tick = event_new(daemon->base, -1, 0, on_tick, self);

@@ -4,8 +4,8 @@
 #ifndef DAEMON_NODE_H
 #define DAEMON_NODE_H
 
+#include "daemon/matching/traits.h"
 #include "shift.h"
-#include "traits.h"
 
 typedef struct node_keeper {
     /* Optional, and on the attempt's thread: brings its blobs, and takes its outputs away. */

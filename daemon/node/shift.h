@@ -4,7 +4,7 @@
 #define DAEMON_NODE_SHIFT_H
 
 #include "attempt.h"
-#include "machine.h"
+#include "daemon/matching/machine.h"
 
 #include <stdatomic.h>
 

@@ -1,10 +1,7 @@
 /* Chooses a node for a request, and carries the request there and its answer back. */
 #include "daemon/access/access.h"
 #include "daemon/client/client.h"
-#include "daemon/language/language.h"
 #include "daemon/market/billing.h"
-#include "daemon/node/node.h"
-#include "daemon/serving/serving.h"
 #include "internal.h"
 
 #include <inttypes.h>
@@ -71,6 +68,13 @@ static bool may_serve(const forwarding *made, const destination *node) {
            json_is_true(is_language) == (made->route->pattern[2] == '1');
 }
 
+static uint32_t own_requests(const motleyd *daemon) {
+    uint64_t count = 0;
+    for (const motleyd_part *const *part = daemon->parts; *part; part++)
+        count += (*part)->open_requests ? (*part)->open_requests(daemon) : 0;
+    return (uint32_t)count;
+}
+
 static motley_replica describe_replica(const struct routing *self, const destination *node) {
     const node_group *group = &node->group;
     return (motley_replica)MOTLEY_INIT(
@@ -80,9 +84,7 @@ static motley_replica describe_replica(const struct routing *self, const destina
                                            : MOTLEY_REPLICA_TENSOR,
         .rank = (uint32_t)group->rank, .group_size = (uint32_t)group->size,
         .cores = (uint32_t)node->cores,
-        .requests = node->is_own ? (uint32_t)(serving_open_requests(self->daemon) +
-                                              language_open_requests(self->daemon))
-                                 : self->traffic[node->id].under_way);
+        .requests = node->is_own ? own_requests(self->daemon) : self->traffic[node->id].under_way);
 }
 
 /* `*out_node` stays NULL if no other node has the model. One that has just failed is left out,
@@ -209,7 +211,7 @@ static void on_answer(outgoing *call) {
     const bool has_failed = call->error.status || call->status == 401 || call->status == 503;
     sent->under_way--;
     made->part->under_way--;
-    made->part->forwarded_ns = steady_ns();
+    billing_note_forwarded(call->daemon);
     if (has_failed && !http_is_abandoned(made->request)) {
         sent->failures++;
         sent->shunned_until_ns = steady_ns() + SHUNNING_NS;
@@ -293,10 +295,10 @@ static motley_status find_named(const forwarding *made, const char *name,
 bool routing_divert(http_request *request, const http_route *route, void *context) {
     motleyd *daemon = context;
     const char *named = http_query(request, "node");
-    if (caller_of(request)->is_forwarded || (named && strcmp(named, daemon->node->name) == 0))
+    if (caller_of(request)->is_forwarded || (named && strcmp(named, daemon->node_name) == 0))
         return false;
     if (named && !daemon->routing) {
-        http_fail(request, 404, "this is the worker \"%s\"; ask a coordinator", daemon->node->name);
+        http_fail(request, 404, "this is the worker \"%s\"; ask a coordinator", daemon->node_name);
         return true;
     }
     const bool is_for_kernels = strncmp(route->pattern, "/v1/kernels", strlen("/v1/kernels")) == 0;

@@ -39,7 +39,6 @@ struct routing {
     size_t traffic_count;
 
     size_t under_way;
-    uint64_t forwarded_ns;
 };
 
 #endif

@@ -4,7 +4,7 @@
 #ifndef DAEMON_ROUTING_H
 #define DAEMON_ROUTING_H
 
-#include "daemon/node/traits.h"
+#include "daemon/matching/traits.h"
 
 /* For http_options.divert, with the daemon as its context. */
 bool routing_divert(http_request *request, const http_route *route, void *context);
@@ -15,9 +15,6 @@ void routing_add_models(const motleyd *daemon, bool are_language, json_t *names)
 /* How a trusted node that is online is called. They last until the loop's next turn. */
 motley_status routing_find_node(const motleyd *daemon, const char *name, const char **out_address,
                                 const char **out_secret, motley_error *error);
-
-/* Whether it has lately passed on a request, which another node may yet charge for. */
-bool routing_has_forwarded(const motleyd *daemon);
 
 /* As /v1/pool has it. */
 json_t *routing_describe(const motleyd *daemon);

@@ -1,12 +1,11 @@
 /* The part, and its copy of the trusted nodes, so that no request waits for the store. */
-#include "daemon/monitor/prometheus.h"
-#include "daemon/node/node.h"
+#include "daemon/prometheus.h"
+#include "daemon/store/roster.h"
 #include "internal.h"
 
 #include <stdlib.h>
 
 #define PREFIX "route-"
-#define LATELY_NS UINT64_C(30000000000)
 
 static void free_table(destination *table, size_t count) {
     for (size_t i = 0; i < count; i++) {
@@ -29,7 +28,7 @@ static motley_status read_table(store_call *call, transaction *within, motley_er
             continue;
         destination *added = &self->fresh[self->fresh_count++];
         *added = (destination){.id = node->id,
-                               .is_own = strcmp(node->secret, self->daemon->node->secret) == 0,
+                               .is_own = strcmp(node->secret, self->daemon->node_secret) == 0,
                                .is_online = node->lease_until_us != 0,
                                .serves = node_is_online(node) && node->traits.has.cores,
                                .description = json_incref(node->facts[FACT_DESCRIPTION]),
@@ -115,11 +114,6 @@ motley_status routing_find_node(const motleyd *daemon, const char *name, const c
                                  "the node \"%s\" listens only on its own loopback", name);
     }
     return MOTLEY_FAIL(error, STORE_ABSENT, "no trusted node \"%.100s\" is online", name);
-}
-
-bool routing_has_forwarded(const motleyd *daemon) {
-    const struct routing *self = daemon->routing;
-    return self && self->forwarded_ns && steady_ns() - self->forwarded_ns < LATELY_NS;
 }
 
 static json_t *describe_groups(const struct routing *self) {

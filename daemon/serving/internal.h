@@ -13,7 +13,7 @@
 #include "daemon/chores.h"
 #include "daemon/log.h"
 #include "daemon/market/billing.h"
-#include "daemon/monitor/prometheus.h"
+#include "daemon/prometheus.h"
 #include "datatype.h"
 #include "message.h"
 #include "number.h"

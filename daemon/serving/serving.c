@@ -230,7 +230,7 @@ void serving_add_names(const motleyd *daemon, json_t *names) {
             (void)json_object_set_new(names, model->name, json_false());
 }
 
-uint64_t serving_open_requests(const motleyd *daemon) {
+static uint64_t open_requests(const motleyd *daemon) {
     return daemon->serving->open_requests;
 }
 
@@ -263,6 +263,7 @@ static void destroy(motleyd *daemon) {
 const motleyd_part serving_part = {.start = start,
                                    .configure = configure,
                                    .is_idle = is_idle,
+                                   .open_requests = open_requests,
                                    .stop = stop,
                                    .destroy = destroy,
                                    .metrics = serving_metrics,

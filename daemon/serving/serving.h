@@ -6,7 +6,6 @@
 
 /* Sets each model's name to false, as none is a language model. */
 void serving_add_names(const motleyd *daemon, json_t *names);
-uint64_t serving_open_requests(const motleyd *daemon);
 
 extern const motleyd_part serving_part;
 

@@ -1,6 +1,6 @@
 /* What is the same for both databases: statements and columns by name, and the failure that sticks.
  */
-#include "daemon/daemon.h"
+#include "daemon/common.h"
 #include "driver.h"
 #include "lib/files/files.h"
 

@@ -1,5 +1,5 @@
 /* The market's events as JSON, with names for its numbers. */
-#include "daemon/access/access.h"
+#include "daemon/caller.h"
 #include "internal.h"
 #include "records.h"
 

@@ -1,6 +1,6 @@
 #include "funds.h"
 
-#include "daemon/access/access.h"
+#include "daemon/caller.h"
 #include "internal.h"
 
 #define JOB_COMMAND(KIND, of, ...)                                                                 \

@@ -3,7 +3,7 @@
 #ifndef DAEMON_STORE_JOBS_H
 #define DAEMON_STORE_JOBS_H
 
-#include "daemon/jobs/spec.h"
+#include "daemon/matching/spec.h"
 #include "store.h"
 
 enum { LINE_SIZE = MAX_KIND + 32 };

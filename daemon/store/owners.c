@@ -1,6 +1,6 @@
 #include "owners.h"
 
-#include "daemon/jobs/spec.h"
+#include "daemon/matching/spec.h"
 #include "internal.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef DAEMON_STORE_OWNERS_H
 #define DAEMON_STORE_OWNERS_H
 
-#include "daemon/access/access.h"
+#include "daemon/caller.h"
 #include "store.h"
 
 enum { TOKEN_HASH_SIZE = 32, TOKEN_ID_SIZE = 17 };

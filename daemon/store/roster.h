@@ -7,7 +7,7 @@
 #ifndef DAEMON_STORE_ROSTER_H
 #define DAEMON_STORE_ROSTER_H
 
-#include "daemon/node/traits.h"
+#include "daemon/matching/traits.h"
 #include "jobs.h"
 
 typedef enum node_state { NODE_ONLINE, NODE_DRAINING, NODE_MAINTENANCE } node_state;

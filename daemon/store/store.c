@@ -2,7 +2,7 @@
  * while its chore runs, so nothing here takes a lock. */
 #include "daemon/chores.h"
 #include "daemon/log.h"
-#include "daemon/monitor/prometheus.h"
+#include "daemon/prometheus.h"
 #include "internal.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The part as a whole. */
 #include "daemon/discovery/discovery.h"
 #include "daemon/log.h"
-#include "daemon/monitor/prometheus.h"
+#include "daemon/prometheus.h"
 #include "internal.h"
 
 #define DEFAULT_LEASE_US INT64_C(15000000)

@@ -4,7 +4,7 @@
 #ifndef DAEMON_WORKER_H
 #define DAEMON_WORKER_H
 
-#include "daemon/node/traits.h"
+#include "daemon/matching/traits.h"
 
 /* That of the coordinator which it talks to now; "" before it knows one. Any thread may call it. */
 void worker_coordinator(const motleyd *daemon, char url[MAX_ADDRESS + 1]);

@@ -20,9 +20,12 @@ def test_an_include_against_the_table_and_a_cycle_are_each_named():
     Path("docs").symlink_to(h.SOURCE / "docs")
     leaf = "<stddef.h>"
     check(0, cli='"lib/x/a.h"', lib_x='"support/a.h"', support=leaf, core=leaf, plugins_y=leaf)
-    h.assert_has(check(1, cli="<core/a.h>"), "cli/a.h:2: cli/ may not include core/a.h")
-    h.assert_has(check(1, plugins_z='"../y/a.h"'), "plugins/z/ may not include plugins/y/a.h")
+    h.assert_has(check(1, cli="<core/a.h>"), "cli/a.h:2: cli may not include core/a.h")
+    h.assert_has(check(1, plugins_z='"../y/a.h"'), "plugins/z may not include plugins/y/a.h")
     h.assert_has(check(1, lib_x='"lib/w/a.h"', lib_w='"lib/x/a.h"'), "include each other: lib/")
+    parts = {"daemon_x": '"daemon/y/a.h"', "daemon_y": '"daemon/x/a.h"'}
+    h.assert_has(check(1, **parts), "include each other: daemon/")
+    h.assert_has(check(1, daemon='"x/a.h"'), "daemon/a.h may not include daemon/x/a.h")
 
 
 h.run_tests(globals())

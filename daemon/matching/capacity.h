@@ -1,8 +1,8 @@
 /* What a node has for jobs, and whether one more fits. Any thread may call these. */
-#ifndef DAEMON_NODE_CAPACITY_H
-#define DAEMON_NODE_CAPACITY_H
+#ifndef DAEMON_MATCHING_CAPACITY_H
+#define DAEMON_MATCHING_CAPACITY_H
 
-#include "daemon/jobs/spec.h"
+#include "spec.h"
 
 #include <motley/market.h>
 

@@ -1,6 +1,6 @@
 /* What a job asks for, as JSON has it. Any thread may call these. */
-#ifndef DAEMON_JOBS_SPEC_H
-#define DAEMON_JOBS_SPEC_H
+#ifndef DAEMON_MATCHING_SPEC_H
+#define DAEMON_MATCHING_SPEC_H
 
 #include "daemon/daemon.h"
 

@@ -1,8 +1,8 @@
 /* What a node says of itself when it joins; docs/workers.md has the JSON. Any thread may call
  * these.
  */
-#ifndef DAEMON_NODE_TRAITS_H
-#define DAEMON_NODE_TRAITS_H
+#ifndef DAEMON_MATCHING_TRAITS_H
+#define DAEMON_MATCHING_TRAITS_H
 
 #include "capacity.h"
 

@@ -1,6 +1,6 @@
 /* This node's devices, and those of them that a grant includes. Any thread may call these. */
-#ifndef DAEMON_NODE_MACHINE_H
-#define DAEMON_NODE_MACHINE_H
+#ifndef DAEMON_MATCHING_MACHINE_H
+#define DAEMON_MATCHING_MACHINE_H
 
 #include "capacity.h"
 
