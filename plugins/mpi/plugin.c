@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
@@ -16,6 +17,10 @@
 #endif
 
 enum { MAX_GROUPS = 16, TAG_DATA = 0, TAG_COMPLAINT = 1, POLLS = 16 };
+
+/* MPICH 4.0 takes large counts, but past 2 GiB its broadcast fails and its gathering does not end.
+ * So collectives go in pieces, which are small enough for a test to pass their size. */
+#define PIECE_BYTES (UINT64_C(32) << 20)
 
 /* In seconds, and bytes a second. A transfer moves only while both ends poll. */
 #define EAGER_TIME 0.02
@@ -116,6 +121,12 @@ static motley_status join(void *instance, uint32_t *out_rank, uint32_t *out_coun
     MOTLEY_TRY(check(self, mpi.Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN), error));
     MOTLEY_TRY(check(self, mpi.Comm_rank(MPI_COMM_WORLD, &self->rank), error));
     MOTLEY_TRY(check(self, mpi.Comm_size(MPI_COMM_WORLD, &count), error));
+    /* Under a launcher whose protocol it lacks, MPICH makes each process a world of its own. */
+    const char *given = getenv("PMIX_RANK");
+    if (count == 1 && given && strcmp(given, "0") != 0)
+        return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED,
+                           "the launcher speaks PMIx, and this MPI library does not; use "
+                           "mpiexec.mpich, or srun --mpi=pmi2");
     self->groups[self->group_count++] = MPI_COMM_WORLD;
     self->counts = calloc((size_t)count, sizeof *self->counts);
     self->offsets = calloc((size_t)count, sizeof *self->offsets);
@@ -166,10 +177,14 @@ static motley_status receive(void *instance, uint32_t from, void *data, uint64_t
 static motley_status broadcast(void *instance, uint32_t group, uint32_t member, void *data,
                                uint64_t bytes, motley_error *error) {
     endpoint *self = instance;
-    MPI_Request request;
-    const int code =
-        mpi.Ibcast_c(data, (MPI_Count)bytes, MPI_BYTE, (int)member, self->groups[group], &request);
-    return await(self, code, &request, bytes, error);
+    for (uint64_t done = 0; done < bytes; done += PIECE_BYTES) {
+        const uint64_t size = bytes - done < PIECE_BYTES ? bytes - done : PIECE_BYTES;
+        MPI_Request request;
+        const int code = mpi.Ibcast_c((char *)data + done, (MPI_Count)size, MPI_BYTE, (int)member,
+                                      self->groups[group], &request);
+        MOTLEY_TRY(await(self, code, &request, size, error));
+    }
+    return MOTLEY_OK;
 }
 
 static motley_status gather(void *instance, uint32_t group, void *data, const uint64_t *part_bytes,
@@ -182,6 +197,12 @@ static motley_status gather(void *instance, uint32_t group, void *data, const ui
         self->counts[i] = (MPI_Count)part_bytes[i];
         self->offsets[i] = (MPI_Aint)bytes;
     }
+    if (bytes > PIECE_BYTES) {
+        for (int i = 0; i < members; i++)
+            MOTLEY_TRY(broadcast(self, group, (uint32_t)i, (char *)data + self->offsets[i],
+                                 part_bytes[i], error));
+        return MOTLEY_OK;
+    }
     MPI_Request request;
     const int code = mpi.Iallgatherv_c(MPI_IN_PLACE, /* NOLINT: MPI makes it of an integer */
                                        0, MPI_BYTE, data, self->counts, self->offsets, MPI_BYTE,
@@ -192,11 +213,16 @@ static motley_status gather(void *instance, uint32_t group, void *data, const ui
 static motley_status sum(void *instance, uint32_t group, float *numbers, uint64_t count,
                          motley_error *error) {
     endpoint *self = instance;
-    MPI_Request request;
-    const int code = mpi.Iallreduce_c(MPI_IN_PLACE, /* NOLINT: as above */
-                                      numbers, (MPI_Count)count, MPI_FLOAT, MPI_SUM,
-                                      self->groups[group], &request);
-    return await(self, code, &request, count * sizeof *numbers, error);
+    const uint64_t most = PIECE_BYTES / sizeof *numbers;
+    for (uint64_t done = 0; done < count; done += most) {
+        const uint64_t size = count - done < most ? count - done : most;
+        MPI_Request request;
+        const int code = mpi.Iallreduce_c(MPI_IN_PLACE, /* NOLINT: as above */
+                                          numbers + done, (MPI_Count)size, MPI_FLOAT, MPI_SUM,
+                                          self->groups[group], &request);
+        MOTLEY_TRY(await(self, code, &request, size * sizeof *numbers, error));
+    }
+    return MOTLEY_OK;
 }
 
 static motley_status sum_parts(void *instance, uint32_t group, const float *numbers, uint64_t count,

@@ -46,6 +46,17 @@ def test_stages_and_parts_hold_only_their_shares():
     assert [list(h.placed(rank)) for rank in result["ranks"]] == [["a"], ["b"], ["c"]]
 
 
+def test_tensors_of_more_than_one_piece_cross_whole():
+    """MPI gets 32 MiB at a time. The first product is gathered, and the second summed."""
+    for shapes in [(2, 1100)], [(2, 4), (4, 1100)]:
+        weights = {f"w{i}": r.normal(*shape, seed=i) for i, shape in enumerate(shapes)}
+        names = ["x", *["h"] * (len(shapes) - 1), "y"]
+        nodes = [h.node("MatMul", [names[i], w], names[i + 1]) for i, w in enumerate(weights)]
+        ends = [h.value("x", ["N", 2])], [h.value("y", ["N", 1100])]
+        h.save_model("model.onnx", nodes, *ends, weights)
+        agrees(r.on_processes, 2, "tensor", r.normal(8000, 2))
+
+
 def test_convolutions_with_a_skip_and_outputs_of_every_kind():
     weights = {f"w{i}": r.normal(7, 7, 3, 3, seed=i, scale=0.1) for i in range(3)}
     nodes = [
@@ -149,6 +160,7 @@ def test_what_cannot_be_done_is_refused():
     r.needs_mpi()
     for setting, cause in ("enabled=false", 'needs the plugin "mpi"'), ("library=none", "MPICH"):
         h.fails(4, [cause], *RUN, "--mesh=data", f"--set=plugins.mpi.{setting}", env=launched)
+    h.fails(4, ["speaks PMIx"], *RUN, "--mesh=data", env=os.environ | {"PMIX_RANK": "1"})
 
 
 def test_mpi_is_not_loaded_without_a_mesh():
