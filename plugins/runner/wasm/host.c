@@ -3,6 +3,7 @@
 #include "plugins/runner/sandbox/sandbox.h"
 #include "wasmtime.h"
 
+#include <ctype.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -69,7 +70,10 @@ static void *compile(void *engine, const char *path) {
     if (bytes == MAP_FAILED)
         fail("the module is empty, or cannot be read");
     wasm_bytes binary = {(size_t)info.st_size, bytes};
-    if (*bytes == '(' || *bytes == ';')
+    const char *first = bytes;
+    while (first < bytes + binary.size - 1 && isspace((unsigned char)*first))
+        first++;
+    if (*first == '(' || *first == ';')
         check(wasmtime_wat2wasm(bytes, binary.size, &binary), NULL, "the module's text is wrong");
     else if (binary.size < 4 || memcmp(bytes, "\0asm", 4) != 0)
         fail("the module is not WebAssembly");

@@ -6,7 +6,8 @@ import harness as h
 
 from .common import EXAMPLES, client, failure, result, sandboxing
 
-MODULE = b"""(module
+MODULE = b"""
+(module
   (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
   (memory (export "memory") 1)
   (func (export "mix") (param i32 i64 f32 f64) (result f64 i64 i32 f32)
