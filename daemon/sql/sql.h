@@ -46,7 +46,7 @@ typedef struct sql_options {
     const char *place; /* a file, or postgresql://... */
     bool may_write;
     const char *writer; /* no other process that writes has this name */
-    int64_t silence_us; /* after which a server counts as lost */
+    int64_t silence_us; /* after which a server counts as lost, or a file as locked */
     int64_t stall_us;   /* after which a writer that does nothing loses its transaction */
     const char *tools;  /* the folder of the module for PostgreSQL */
     sql_health *health;

@@ -2,11 +2,11 @@
 #include "driver.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sqlite3.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
-
-enum { BUSY_MS = 10000 };
 
 typedef struct statement {
     sqlite3_stmt *compiled;
@@ -34,6 +34,9 @@ static void note_failure(sql *db) {
     int cause = code == SQLITE_IOERR ? system_cause(db) : 0;
     if (code == SQLITE_FULL || cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
         sql_fail(db, MOTLEY_LIMIT, "the store cannot write: the disk is full");
+    else if (code == SQLITE_BUSY)
+        sql_fail(db, MOTLEY_DEVICE_LOST,
+                 "another program has locked the store for longer than daemon.store_timeout");
     else
         sql_fail(db, code == SQLITE_NOMEM ? MOTLEY_NO_MEMORY : MOTLEY_FAILED,
                  "the store failed: %s", sqlite3_errmsg(db->own));
@@ -77,22 +80,40 @@ static void add_function(sql *db, const char *name, int count,
 
 /* Connections */
 
-static void open_file(sql *db) {
-    sqlite3 *connection = NULL;
+/* This may be called only before SQLite's first use. */
+static void configure_library(void) {
     (void)sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* its counting takes a lock */
+}
+
+/* Where SQLite cannot change the mode it answers with the old one, and with no error. */
+static int check_journal(void *context, int count, char **values, char **names) {
+    sql *db = context;
+    (void)count, (void)names;
+    if (!*values || strcmp(*values, "wal") != 0)
+        sql_fail(db, MOTLEY_USAGE, "SQLite cannot keep a write-ahead log there");
+    return 0;
+}
+
+static void open_file(sql *db) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    sqlite3 *connection = NULL;
+    (void)pthread_once(&once, configure_library);
     const int code = sqlite3_open_v2(db->options.place, &connection,
                                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
     db->own = connection;
     if (code != SQLITE_OK)
         note_failure(db);
     else
-        (void)sqlite3_busy_timeout(connection, BUSY_MS);
+        (void)sqlite3_busy_timeout(connection, (int)(db->options.silence_us / 1000));
     add_function(db, "least", 2, least);
     add_function(db, "greatest", 2, greatest);
     add_function(db, "hour_text", 1, hour_text);
     script(db, "PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF");
+    if (db->options.may_write && !sql_has_failed(db) &&
+        sqlite3_exec(connection, "PRAGMA journal_mode = WAL", check_journal, db, NULL) != SQLITE_OK)
+        note_failure(db);
     script(db, db->options.may_write
-                   ? "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                   ? "PRAGMA synchronous = FULL;"
                      "PRAGMA cache_size = -4096; PRAGMA wal_autocheckpoint = 4000;"
                      "PRAGMA journal_size_limit = 33554432"
                    : "PRAGMA query_only = ON");

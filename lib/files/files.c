@@ -53,8 +53,7 @@ int write_new_file(const char *path, const void *bytes, size_t size) {
     if (file < 0)
         return errno;
     int cause = write_all(file, bytes, size);
-    (void)close(file);
-    return cause;
+    return close(file) == 0 || cause ? cause : errno; /* NFS may tell of a full disk only now */
 }
 
 int copy_file(const char *from, const char *to) {

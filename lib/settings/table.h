@@ -24,7 +24,7 @@
     ROW("daemon.store", TEXT, "", FIXED, 0, ANY, \
         "postgresql://... or sqlite:FILE; empty for a file in the data folder", NULL) \
     ROW("daemon.store_timeout", DURATION, "10s", FIXED, 100000000, 3600000000000, \
-        "how long PostgreSQL may be silent before its connection counts as lost", NULL) \
+        "how long PostgreSQL may be silent, or another program may lock SQLite", NULL) \
     ROW("daemon.name", TEXT, "", FIXED, 0, ANY, "this node's name; empty for the host's", NULL) \
     ROW("daemon.tls_cert", PATH, "", LIVE, 0, ANY, "a certificate chain in PEM, for HTTPS", NULL) \
     ROW("daemon.tls_key", PATH, "", LIVE, 0, ANY, "its private key in PEM", NULL) \

@@ -76,6 +76,19 @@ def query(rig, statement):
         return store.execute(statement).fetchall()
 
 
+def test_a_store_that_another_program_has_locked_is_unavailable_for_that_time():
+    with (
+        Rig(daemon__store_timeout="100ms") as rig,
+        contextlib.closing(sqlite3.connect(rig.data / "store.sqlite", timeout=60)) as other,
+    ):
+        cid = rig.put(b"kept")
+        other.execute("BEGIN IMMEDIATE")
+        rig.refuses(503, "has locked the store", "POST", "/v1/blobs", b"new")
+        assert rig.content(cid) == b"kept"
+        other.rollback()
+        rig.wait(rig.probe())
+
+
 def limit_files(rig, size):
     """Past this size, every write to a file fails, as on a full disk."""
     resource.prlimit(rig.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))

@@ -57,7 +57,8 @@ static bool read_result(sql *db, PGresult **out_result) {
     return link->connection != NULL;
 }
 
-/* Class 53 is want of resources; 08, 25, 55 and 57 may pass, as when the server is restarted. */
+/* Class 53 is want of resources; 08, 25, 40, 55 and 57 may pass, as when the server is restarted
+ * or has broken a deadlock with another client. */
 static void note_refusal(sql *db, const PGresult *result) {
     const char *code = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     const char *cause = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
@@ -69,8 +70,8 @@ static void note_refusal(sql *db, const PGresult *result) {
         sql_fail(db, MOTLEY_LIMIT, "the store cannot write: the disk is full");
     else
         sql_fail(db,
-                 strstr("08 25 53 55 57", (char[]){code[0], code[1], '\0'}) ? MOTLEY_DEVICE_LOST
-                                                                            : MOTLEY_FAILED,
+                 strstr("08 25 40 53 55 57", (char[]){code[0], code[1], '\0'}) ? MOTLEY_DEVICE_LOST
+                                                                               : MOTLEY_FAILED,
                  "the store failed: %.*s", (int)strcspn(cause, "\n"), cause);
     /* It has become a standby, and another host of the list may be the primary. */
     if (strcmp(code, "25006") == 0 || strncmp(code, "08", 2) == 0)
