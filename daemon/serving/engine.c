@@ -1,6 +1,8 @@
 /* The life of a loaded model: its loading, its share of the memory limit, and its unloading. */
 #include "internal.h"
 
+#include <unistd.h>
+
 static engine *engine_at(chore *item) {
     return CONTAINER_OF(item, engine, chore);
 }
@@ -27,6 +29,8 @@ static void free_engine(chore *item) {
         log_event(LOG_INFO, "model unloaded", "{s:s,s:s}", "model", model->source->name, "version",
                   model->version->name);
     TAILQ_REMOVE(&part->engines, model, link);
+    if (model->delay && event_get_fd(model->delay) >= 0)
+        (void)close(event_get_fd(model->delay));
     if (model->delay)
         event_free(model->delay);
     json_decref(model->metadata);

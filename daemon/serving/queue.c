@@ -2,6 +2,9 @@
  * batches form only from those that had to wait in any case, or that came together. */
 #include "internal.h"
 
+#include <sys/timerfd.h>
+#include <unistd.h>
+
 enum { DEFAULT_LEVEL = 2, MAX_BATCH_BYTES = 16 << 20 }; /* which the loop copies together */
 
 static uint64_t level_of(const inference *request) {
@@ -24,14 +27,24 @@ static void measure(inference *request) {
     request->runs_alone = !request->engine->may_batch || !request->rows;
 }
 
-static void on_delay(evutil_socket_t none, short what, void *model) {
-    (void)none, (void)what;
+static void on_delay(evutil_socket_t timer, short what, void *model) {
+    uint64_t count;
+    if (what & EV_READ)
+        (void)!read(timer, &count, sizeof count);
     queue_pump(model);
 }
 
+/* libevent's own timers go by the kernel's tick, which would make 4 ms of a delay of 0.1. */
 static struct event *delay_of(engine *model) {
-    if (!model->delay)
-        model->delay = evtimer_new(model->serving->daemon->base, on_delay, model);
+    if (model->delay)
+        return model->delay;
+    const bool has_timer = model->source->config.queue_delay_us > 0;
+    const int timer = has_timer ? timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK) : -1;
+    if (timer >= 0 || !has_timer)
+        model->delay = event_new(model->serving->daemon->base, timer, has_timer ? EV_READ : 0,
+                                 on_delay, model);
+    if (timer >= 0 && !model->delay)
+        (void)close(timer);
     return model->delay;
 }
 
@@ -131,8 +144,11 @@ static bool waits_for_company(engine *model) {
     const uint64_t waited_ns = steady_ns() - inference_at(TAILQ_FIRST(&model->queue))->came_ns;
     if (waited_ns >= delay_ns)
         return false;
-    const struct timeval left = timeval_of(delay_ns - waited_ns);
-    return delay_of(model) && evtimer_add(model->delay, &left) == 0;
+    const uint64_t left_ns = delay_ns - waited_ns;
+    const struct itimerspec once = {
+        .it_value = {(time_t)(left_ns / 1000000000), (long)(left_ns % 1000000000)}};
+    return delay_of(model) && timerfd_settime(event_get_fd(model->delay), 0, &once, NULL) == 0 &&
+           event_add(model->delay, NULL) == 0;
 }
 
 /* A run may end within this, and its end add to the queue. */

@@ -1,5 +1,6 @@
 """Batches, priorities, time-outs and full queues."""
 
+import contextlib
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,7 +9,17 @@ import numpy as np
 from harness import assert_has, floats, negation, node, save_model, value
 from motleyd import until
 
-from .rig import ONE_AT_A_TIME, SHORT, Server, assert_same, configure, identity, power, refused
+from .rig import (
+    LONG,
+    ONE_AT_A_TIME,
+    SHORT,
+    Server,
+    assert_same,
+    configure,
+    identity,
+    power,
+    refused,
+)
 
 ROW = floats([[1, 2, 3]])
 
@@ -65,6 +76,29 @@ def test_quick_runs_that_come_together_are_joined_and_never_fill_a_queue():
                 assert_same(got, -want)
         assert server.batches("neg") == {1: 21, 6: 1}
         assert server.batches("narrow") == {1: 27}
+
+
+def test_a_request_that_waits_for_company_runs_when_its_delay_is_over():
+    power("models/power/1/model.onnx")
+    configure(
+        "power", "max_batch_size: 2000 dynamic_batching { max_queue_delay_microseconds: 2000 }"
+    )
+    with Server(**ONE_AT_A_TIME | {"instances": 2}) as server:
+
+        def waited_ns():
+            (statistics,) = server.client.get_inference_statistics("power")["model_stats"]
+            return statistics["inference_stats"]["queue"]["ns"]
+
+        def is_delayed():
+            before = waited_ns()
+            assert_same(server.infer("power", SHORT), SHORT["x"])
+            return waited_ns() - before >= 2_000_000
+
+        server.infer("power", SHORT)
+        with contextlib.closing(server.send("power", LONG).connection):
+            for _ in range(3):
+                until(is_delayed)
+            server.kill()
 
 
 def test_the_loop_sleeps_again_after_a_burst_of_quick_runs():
