@@ -32,7 +32,8 @@ daemon_libdaemon_la_SOURCES = \
 	daemon/fields.c daemon/fields.h \
 	daemon/folder.c \
 	daemon/log.c daemon/log.h \
-	daemon/prometheus.c daemon/prometheus.h
+	daemon/prometheus.c daemon/prometheus.h \
+	daemon/supervisor.c daemon/supervisor.h
 daemon_libdaemon_la_CPPFLAGS = $(DAEMON_CPPFLAGS)
 daemon_libdaemon_la_LIBADD = $(DAEMON_PARTS) lib/settings/libsettings.la lib/text/libtext.la lib/graphs/libgraphs.la \
 	lib/cid/libcid.la lib/files/libfiles.la lib/tensorfile/libtensorfile.la core/libmotley.la $(DAEMON_LIBS) $(JANSSON_LIBS) -lm

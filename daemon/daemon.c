@@ -18,6 +18,7 @@
 #include "monitor/monitor.h"
 #include "serving/serving.h"
 #include "store/store.h"
+#include "supervisor.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -68,6 +69,11 @@ void daemon_notify(motleyd *daemon, uint32_t notices) {
 static void log_for_runtime(void *context, int32_t level, const char *message) {
     (void)context;
     log_event(level == MOTLEY_LOG_WARNING ? LOG_WARNING : LOG_DEBUG, message, NULL);
+}
+
+/* Its own lines would be in neither of the log's formats. */
+static void log_for_libevent(int severity, const char *message) {
+    log_event(severity >= EVENT_LOG_WARN ? LOG_WARNING : LOG_DEBUG, message, NULL);
 }
 
 static uint64_t limit_of(const program_settings *values, const char *key) {
@@ -170,6 +176,7 @@ static void drain(life *state) {
     daemon->is_draining = true;
     (void)http_server_drain(daemon->http);
     log_event(LOG_INFO, "draining", NULL);
+    supervisor_tell("STOPPING=1");
     timer_set(state->on_drain_tick, 10000);
 }
 
@@ -210,6 +217,7 @@ static motley_status catch_signals(life *state, motley_error *error) {
 }
 
 static motley_status make_loop(life *state, motley_error *error) {
+    event_set_log_callback(log_for_libevent);
     struct event_config *config = event_config_new();
     if (!config)
         return OUT_OF_MEMORY(error);
@@ -280,6 +288,7 @@ static motley_status start(life *state, motley_error *error) {
     }
     log_event(LOG_INFO, "listening", "{s:s,s:o,s:s}", "url", http_server_url(daemon->http),
               "data_dir", text_json(daemon->data_dir), "version", motley_version());
+    supervisor_tell("READY=1");
     return MOTLEY_OK;
 }
 

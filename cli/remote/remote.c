@@ -147,8 +147,9 @@ static bool set_options(exchange *call, const char *url, struct curl_slist *head
         SET(CAINFO, target->ca_file);
         (void)curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
     }
-    if (call->body)
-        SET(POSTFIELDS, call->body);
+    /* Some proxies refuse a POST that tells no length. */
+    if (call->body || (!call->stream && strcmp(call->method, "POST") == 0))
+        SET(POSTFIELDS, call->body ? call->body : "");
     if (call->stream) {
         SET(NOPROGRESS, 0L);
         SET(XFERINFOFUNCTION, on_progress);

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define SCHEME "Bearer "
+#define CHALLENGE SCHEME "realm=\"motley\""
 
 struct access {
     store_call reading; /* first */
@@ -123,7 +124,8 @@ bool access_admit(http_request *request, const http_route *route, void *context)
     const char *problem;
     const token_record *token = find_token(daemon, request, &problem);
     if (!token) {
-        http_set_header(request, "WWW-Authenticate", "Bearer");
+        http_set_header(request, "WWW-Authenticate",
+                        secret_of(request) ? CHALLENGE ", error=\"invalid_token\"" : CHALLENGE);
         http_fail(request, 401, "%s", problem);
         return false;
     }

@@ -57,6 +57,12 @@ bool url_is_loopback(const char *url) {
 
 /* One call */
 
+/* Debian's libcurl has a default folder of authorities, which holds beside any file. */
+bool trust_only(void *curl, const char *ca_file) {
+    (void)curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    return curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file) == CURLE_OK;
+}
+
 void outgoing_add_header(outgoing *self, const char *name, const char *value) {
     char *line;
     const bool is_made = asprintf(&line, "%s: %s", name, value) >= 0;
@@ -127,10 +133,12 @@ static bool set_up(outgoing *self, const char *url, const char *token) {
         SET(WRITEFUNCTION, receive), SET(WRITEDATA, self), SET(CONNECTTIMEOUT_MS, (long)CONNECT_MS);
         SET(XFERINFOFUNCTION, on_progress), SET(XFERINFODATA, self), SET(NOPROGRESS, 0L);
         SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1), SET(TCP_KEEPALIVE, 1L), SET(PATH_AS_IS, 1L);
+        _Static_assert(sizeof self->problem >= CURL_ERROR_SIZE, "libcurl writes that much");
+        SET(ERRORBUFFER, self->problem);
         SET(CUSTOMREQUEST, self->method), SET(NOBODY, (long)!strcmp(self->method, "HEAD"));
     }
     if (!has_failed && *ca_file)
-        SET(CAINFO, ca_file);
+        has_failed = !trust_only(self->curl, ca_file);
     if (!has_failed && self->file > 0) {
         SET(POST, 1L), SET(READFUNCTION, read_file), SET(READDATA, self);
         SET(SEEKFUNCTION, seek_file), SET(SEEKDATA, self);
@@ -147,8 +155,12 @@ static void take_outcome(outgoing *self, CURLcode code) {
     (void)curl_easy_getinfo(self->curl, CURLINFO_RESPONSE_CODE, &self->status);
     (void)curl_easy_getinfo(self->curl, CURLINFO_REQUEST_SIZE, &sent);
     self->was_sent = sent > 0 && code != CURLE_COULDNT_CONNECT;
+    /* Other details would show a node's address to the users whose requests go there. */
+    const bool is_of_tls =
+        code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
     if (code != CURLE_OK && self->error.status == MOTLEY_OK)
-        motley_error_set(&self->error, MOTLEY_DEVICE_LOST, "%s", curl_easy_strerror(code));
+        motley_error_set(&self->error, MOTLEY_DEVICE_LOST, "%s",
+                         is_of_tls && *self->problem ? self->problem : curl_easy_strerror(code));
 }
 
 const char *outgoing_header(const outgoing *self, const char *name) {

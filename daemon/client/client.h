@@ -33,6 +33,7 @@ typedef struct outgoing {
     struct outgoing *next, **place;
     int64_t moved;
     uint64_t heard_ns;
+    char problem[256];
 } outgoing;
 
 void outgoing_add_header(outgoing *self, const char *name, const char *value);
@@ -55,6 +56,9 @@ motley_status outgoing_check(outgoing *self);
 
 /* Not the struct itself. */
 void outgoing_free(outgoing *self);
+
+/* Has a handle of libcurl trust the authorities in that file, and no others. */
+bool trust_only(void *curl, const char *ca_file);
 
 /* Appends `text`, percent-encoded. */
 void url_add_escaped(text_buffer *url, const char *text);

@@ -164,6 +164,9 @@ void http_reply_json(http_request *request, int status, json_t *body);
 __attribute__((format(printf, 3, 4))) void http_fail(http_request *request, int status,
                                                      const char *format, ...);
 
+/* What that answers under HTTP_NESTS_ERRORS. A `code` of NULL gives the status's usual one. */
+json_t *http_nested_error(int status, const char *code, const char *message);
+
 /* An answer of status 200 whose length is not known: pieces, and then the end, which is the answer.
  * `bytes` of NULL says that a piece is lost. That closes the connection, and so does a client that
  * falls 64 MiB behind. */

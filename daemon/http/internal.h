@@ -166,6 +166,7 @@ struct http_request {
     uint32_t field_count;
     const char *headers;
     const char *headers_end;
+    const char *authority; /* of an absolute URL, which overrules Host; else NULL */
     const char *path;
     uint32_t segment_count;
     uint32_t query_count;

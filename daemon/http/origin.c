@@ -72,10 +72,11 @@ static bool is_link_to_front_page(const http_request *request) {
 }
 
 bool origin_check(http_request *request) {
-    const char *host = http_header(request, "Host");
+    const char *header = http_header(request, "Host");
+    const char *host = request->authority ? request->authority : header;
     const char *origin = http_header(request, "Origin");
     const char *site = http_header(request, "Sec-Fetch-Site");
-    if (!host && !request->is_old)
+    if (!header && !request->is_old)
         http_fail(request, 400, "the header Host is missing");
     else if (host && !is_known_host(request, host))
         http_fail(request, 403,

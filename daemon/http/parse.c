@@ -157,18 +157,36 @@ static void take_end(connection *client) {
         body_finish(client->request);
 }
 
-/* The parser takes any bytes at all where these line ends belong, and would cut short a chunk
- * that is longer than it says. */
-static bool has_line_ends(connection *client, const char *bytes, size_t used) {
-    for (size_t i = 0; i < used && *client->owed; i++)
-        if (bytes[i] != *client->owed++)
+/* A bare LF may end a line of the head, but not one of a chunked body. */
+static bool are_lines(connection *client, const char *bytes, size_t size) {
+    for (const char *at = bytes; at < bytes + size; at++) {
+        if (*client->owed) {
+            if (*at != *client->owed++)
+                return false;
+        } else if (*at == '\r') {
+            client->owed = "\n";
+        } else if (!*at || (*at == '\n' && client->phase > PHASE_HEAD)) {
             return false;
-    if (client->parsed == PARSED_HEAD)
+        }
+    }
+    return true;
+}
+
+/* The parser takes any bytes at all where a line's end belongs, and so would cut short a chunk that
+ * is longer than it says. It also lets a value begin with a NUL, and a chunk's extension hold an
+ * LF, where a proxy in front may see the line's end. */
+static bool has_line_ends(connection *client, const char *bytes, size_t used) {
+    const bool is_chunked = client->parser.flags & F_CHUNKED;
+    if (client->phase > PHASE_HEAD && !is_chunked)
+        return true;
+    if (!are_lines(client, bytes,
+                   client->parsed == PARSED_PIECE ? (size_t)(client->piece - bytes) : used))
+        return false;
+    if (client->parsed == PARSED_HEAD) {
+        client->owed = is_chunked ? "\n" : "";
         return bytes[used] == '\n';
-    if (client->parsed == PARSED_CHUNK_SIZE)
-        return bytes[used - 1] == '\n';
-    if (client->parsed != PARSED_PIECE || !(client->parser.flags & F_CHUNKED) ||
-        client->parser.content_length)
+    }
+    if (client->parsed != PARSED_PIECE || client->parser.content_length)
         return true;
     bool took_next = client->piece + client->piece_size < bytes + used;
     client->owed = took_next ? "\n" : "\r\n";
@@ -190,7 +208,8 @@ size_t parse_step(connection *client, const char *bytes, size_t size) {
                      "the %s larger than %" PRIu64 " bytes (http.max_headers)",
                      client->request->field_count ? "headers are" : "URL is", most);
     } else if (!has_line_ends(client, bytes, used)) {
-        parse_refuse(client, 400, "malformed HTTP: a line or a chunk does not end with CR LF");
+        parse_refuse(client, 400,
+                     "malformed HTTP: a line has a NUL, or it or a chunk does not end with CR LF");
     } else if (cause == HPE_PAUSED) {
         http_parser_pause(&client->parser, 0);
         if (client->parsed == PARSED_HEAD)

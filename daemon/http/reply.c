@@ -46,6 +46,10 @@ static bool leaves_body(const http_request *request) {
            (request->is_chunked || request->awaits_continue || request->declared_size > READ_SIZE);
 }
 
+static bool may_be_cached(const http_request *request) {
+    return request->is_head || !strcmp(request->method, "GET");
+}
+
 /* With UNKNOWN_SIZE the head is left open for its Content-Length. */
 static bool write_head(http_request *request, int status, const char *type, uint64_t size) {
     connection *client = request->connection;
@@ -58,7 +62,7 @@ static bool write_head(http_request *request, int status, const char *type, uint
         to = stpcpy(to, "\r\nX-Content-Type-Options: nosniff\r\n");
     }
     /* Only a GET can be framed, embedded or cached, and every header costs a client time. */
-    if (request->is_head || !strcmp(request->method, "GET")) {
+    if (may_be_cached(request)) {
         to = stpcpy(to, "X-Frame-Options: DENY\r\nCross-Origin-Resource-Policy: same-origin\r\n"
                         "Cross-Origin-Opener-Policy: same-origin\r\n");
         to = stpcpy(to, request->has_cache_control ? "" : "Cache-Control: no-store\r\n");
@@ -98,16 +102,20 @@ static bool write_answer(http_request *request, int status, const char *type, st
                          bool may_compress) {
     connection *client = request->connection;
     size_t size = body ? evbuffer_get_length(body) : 0;
-    if (!size || request->is_head || status == 204 || status == 304)
+    if (!size || status == 204 || status == 304)
         return write_head(request, status, type, size);
+    if (may_compress && may_be_cached(request))
+        http_set_header(request, "Vary", "Accept-Encoding");
     coding wanted =
         may_compress ? source_choose_coding(http_header(request, "Accept-Encoding")) : CODING_NONE;
-    if (wanted && source_pack(&client->source, body, wanted)) {
+    if (wanted && (request->is_head || source_pack(&client->source, body, wanted))) {
         http_set_header(request, "Content-Encoding", wanted == CODING_GZIP ? "gzip" : "deflate");
-        http_set_header(request, "Vary", "Accept-Encoding");
-        return write_head(request, status, type, UNKNOWN_SIZE);
+        /* A HEAD may leave out the length, but not give another than its GET would. */
+        return write_head(request, status, type, UNKNOWN_SIZE) &&
+               (!request->is_head || !evbuffer_add(client->output, "\r\n", 2));
     }
-    return write_head(request, status, type, size) && !evbuffer_add_buffer(client->output, body);
+    return write_head(request, status, type, size) &&
+           (request->is_head || !evbuffer_add_buffer(client->output, body));
 }
 
 void http_reply(http_request *request, int status, const char *type, struct evbuffer *body,
@@ -134,17 +142,27 @@ void http_reply_json(http_request *request, int status, json_t *body) {
     http_reply(request, status, JSON_TYPE, text, false);
 }
 
+json_t *http_nested_error(int status, const char *code, const char *message) {
+    const char *usual = status == 401   ? "invalid_api_key"
+                        : status == 402 ? "insufficient_quota"
+                        : status == 404 ? "model_not_found"
+                        : status == 429 ? "rate_limit_exceeded"
+                                        : NULL;
+    return json_pack("{s:{s:o,s:s,s:n,s:s?}}", "error", "message", text_json(message), "type",
+                     status < 500 ? "invalid_request_error" : "server_error", "param", "code",
+                     code ? code : usual);
+}
+
 void http_fail(http_request *request, int status, const char *format, ...) {
     char message[2048];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    json_t *cause = text_json(message);
-    if (request->route && request->route->flags & HTTP_NESTS_ERRORS)
-        cause = json_pack("{s:o,s:s}", "message", cause, "type",
-                          status < 500 ? "invalid_request_error" : "server_error");
-    http_reply_json(request, status, json_pack("{s:o}", "error", cause));
+    http_reply_json(request, status,
+                    request->route && request->route->flags & HTTP_NESTS_ERRORS
+                        ? http_nested_error(status, NULL, message)
+                        : json_pack("{s:o}", "error", text_json(message)));
 }
 
 /* HTTP/1.0 has no chunks, so there the connection's end is the answer's. */
@@ -154,6 +172,7 @@ static bool begin_stream(http_request *request, const char *type) {
     request->is_streaming = true;
     client->must_close |= request->is_old;
     http_set_header(request, "Cache-Control", "no-store");
+    http_set_header(request, "X-Accel-Buffering", "no"); /* or nginx holds the pieces back */
     return write_head(request, 200, type, UNKNOWN_SIZE) &&
            !evbuffer_add(client->output, rest, strlen(rest));
 }
@@ -211,7 +230,9 @@ static int read_range(const char *range, uint64_t size, uint64_t *out_start, uin
 }
 
 void http_reply_file(http_request *request, const char *type, int file, uint64_t size) {
-    const char *range = http_header(request, "Range");
+    /* Only a GET has ranges. No If-Range can match, since no answer has a tag or a time. */
+    const char *range =
+        request->is_head || http_header(request, "If-Range") ? NULL : http_header(request, "Range");
     uint64_t start = 0, end = size;
     int status = read_range(range, size, &start, &end);
     char text[80];

@@ -117,6 +117,8 @@ static bool read_headers(http_request *request, const http_parser *parser) {
             return REFUSE(request, 400, "the header %s is given twice", single[i]);
     }
     const char *transfer = http_header(request, "Transfer-Encoding");
+    if (transfer && request->is_old)
+        return REFUSE(request, 400, "HTTP/1.0 has no Transfer-Encoding");
     if (transfer && (strcasecmp(transfer, "chunked") != 0 || !request->is_chunked))
         return REFUSE(request, 400, "Transfer-Encoding is \"%.64s\", but only chunked is known",
                       transfer);
@@ -188,15 +190,18 @@ static bool read_query(http_request *request, const char *at) {
 }
 
 static bool read_target(http_request *request) {
-    char *path = request->text;
-    const char *authority = strstr(path, "://");
-    if (*path != '/' && authority) /* as it is sent to a proxy */
-        path += (size_t)(authority + 3 - path) + strcspn(authority + 3, "/?");
-    if (*path != '/')
-        return REFUSE(request, 400, "the URL \"%.64s\" has no path", request->text);
-    char *query = strchr(path, '?');
+    char *query = strchr(request->text, '?');
     if (query)
         *query++ = '\0';
+    const char *path = request->text, *scheme_end = strstr(path, "://");
+    if (*path != '/' && scheme_end) { /* as it is sent to a proxy */
+        path = scheme_end + strlen("://");
+        if (!(request->authority = decode(request, &path, "/", false)))
+            return REFUSE(request, 400, "the URL's host is not percent-encoded UTF-8 without NUL");
+        path = *path ? path : "/";
+    }
+    if (*path != '/')
+        return REFUSE(request, 400, "the URL \"%.64s\" has no path", request->text);
     request->path = path;
     for (const char *at = path; *at++ == '/'; request->segment_count++) {
         const char *segment = decode(request, &at, "/", false);

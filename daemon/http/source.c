@@ -19,7 +19,8 @@ coding source_choose_coding(const char *accepted) {
         coding named = length == 4 && !strncasecmp(at, "gzip", 4)      ? CODING_GZIP
                        : length == 7 && !strncasecmp(at, "deflate", 7) ? CODING_DEFLATE
                                                                        : CODING_NONE;
-        if (named && weight > best_weight) {
+        const bool is_identity = length == 8 && !strncasecmp(at, "identity", 8);
+        if ((named || is_identity) && weight > best_weight) {
             best = named;
             best_weight = weight;
         }

@@ -50,7 +50,7 @@ static json_t *with_head(completion *asked, json_t *rest) {
     if (json_object_update_new(whole, rest) == 0)
         return whole;
     json_decref(whole);
-    return json_pack("{s:{s:s}}", "error", "message", "out of memory");
+    return http_nested_error(503, NULL, "out of memory");
 }
 
 static json_t *describe_choice(const completion *asked, size_t index,
@@ -61,7 +61,8 @@ static json_t *describe_choice(const completion *asked, size_t index,
                                                                : "stop";
     json_t *text = json_stringn(progress->text + from, progress->text_size - from);
     if (asked->is_chat)
-        text = json_pack("{s:s*,s:o}", "role", from ? NULL : "assistant", "content", text);
+        text = json_pack("{s:s*,s:o,s:o*}", "role", from ? NULL : "assistant", "content", text,
+                         "refusal", from ? NULL : json_null());
     return json_pack("{s:I,s:o,s:n,s:s?}", "index", (json_int_t)index,
                      !asked->is_chat  ? "text"
                      : asked->streams ? "delta"
@@ -74,9 +75,10 @@ void completion_update(completion *asked, size_t index, const generation_progres
     const bool has_ended = progress->state != GENERATION_RUNNING;
     const bool is_due = progress->text_size > own->sent_size && !http_stream_is_behind(asked->http);
     if (asked->streams && (has_ended || is_due)) {
-        completion_send_event(asked,
-                              with_head(asked, json_pack("{s:[o]}", "choices",
-                                                         describe_choice(asked, index, progress))));
+        completion_send_event(
+            asked, with_head(asked, json_pack("{s:[o],s:o*}", "choices",
+                                              describe_choice(asked, index, progress), "usage",
+                                              asked->tells_usage ? json_null() : NULL)));
         own->sent_size = progress->text_size;
     } else if (has_ended) {
         asked->results = asked->results ? asked->results : json_array();
@@ -114,14 +116,17 @@ void completion_finish(completion *asked) {
 }
 
 void completion_fail(completion *asked, int status, const char *message) {
+    json_t *error = http_nested_error(status, asked->error_code, message);
     if (asked->has_begun) {
-        completion_send_event(asked, json_pack("{s:{s:o,s:i}}", "error", "message",
-                                               text_json(message), "code", status));
+        if (error)
+            completion_send_event(asked, error);
+        else /* NULL would say that all went well */
+            http_stream(asked->http, EVENT_STREAM, NULL, 0);
         http_stream_end(asked->http);
     } else {
         if (status == 429)
             http_set_header(asked->http, "Retry-After", "1");
-        http_fail(asked->http, status, "%s", message);
+        http_reply_json(asked->http, status, error);
     }
     completion_free(asked);
 }

@@ -56,7 +56,8 @@ typedef struct completion {
     choice *choices;
     json_t *head, *results; /* what each event starts with; and the choices that have ended */
     int64_t prompt_tokens, reused_tokens, new_tokens;
-    motley_error error; /* of the encoding */
+    motley_error error;     /* of the encoding */
+    const char *error_code; /* OpenAI's, where the status does not tell it */
 } completion;
 
 /* request.c */

@@ -19,6 +19,7 @@ static void relay_free(relay *self) {
     json_decref(self->where.document);
     free(self->body);
     free(self->answer.data);
+    free(self->event.data);
     free(self);
 }
 

@@ -20,10 +20,11 @@ typedef struct relay {
     /* The thread's, until it is done: */
     void *curl;
     text_buffer answer; /* of a stream, the line that is not whole yet */
+    text_buffer event;  /* the data of the lines before it */
     size_t received;
     uint64_t started_ns, heard_ns;
     long status;
-    bool is_stream, has_ended;
+    bool is_stream, has_returned, has_ended;
     motley_error error;
     char folder[];
 } relay;

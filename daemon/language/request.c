@@ -9,11 +9,14 @@
     "frequency_penalty ignore_eos user prompt_cache_key logit_bias logprobs "
 #define CHAT_FIELDS                                                                                \
     "messages max_completion_tokens metadata store service_tier safety_identifier top_logprobs "   \
-    "tools tool_choice parallel_tool_calls response_format"
+    "tools tool_choice parallel_tool_calls response_format modalities prediction "                 \
+    "prompt_cache_options prompt_cache_retention"
 
 static bool asks_nothing(const char *key, const json_t *value) {
     const char *text =
         json_string_value(json_is_object(value) ? json_object_get(value, "type") : value);
+    if (strcmp(key, "modalities") == 0 && json_array_size(value) == 1)
+        return asks_nothing("", json_array_get(value, 0));
     if (text)
         return !*text || strcmp(text, "none") == 0 || strcmp(text, "text") == 0 ||
                strcmp(text, "auto") == 0;
@@ -25,9 +28,9 @@ static bool asks_nothing(const char *key, const json_t *value) {
 
 /* Clients send these with their defaults; anything else would change the answer. */
 static motley_status refuse_features(const json_t *body, motley_error *error) {
-    static const char *const keys[] = {"best_of",         "echo",   "logit_bias", "logprobs",
-                                       "response_format", "suffix", "tools",      "tool_choice",
-                                       "top_logprobs"};
+    static const char *const keys[] = {
+        "best_of",         "echo",   "logit_bias", "logprobs",    "modalities",
+        "response_format", "suffix", "tools",      "tool_choice", "top_logprobs"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (!asks_nothing(keys[i], json_object_get(body, keys[i])) ||
             (strcmp(keys[i], "suffix") == 0 && json_string_length(json_object_get(body, keys[i]))))
@@ -37,7 +40,7 @@ static motley_status refuse_features(const json_t *body, motley_error *error) {
 
 static motley_status read_stops(completion *asked, motley_error *error) {
     const json_t *stop = json_object_get(asked->body, "stop");
-    const size_t count = json_is_array(stop) ? json_array_size(stop) : stop && !json_is_null(stop);
+    const size_t count = json_is_array(stop) ? json_array_size(stop) : stop != NULL;
     for (size_t i = 0; i < count; i++) {
         const json_t *each = json_is_array(stop) ? json_array_get(stop, i) : stop;
         if (i == MAX_STOPS || !json_is_string(each) || json_string_length(each) > 1024 ||
@@ -73,8 +76,20 @@ static const json_t *prompt_list(const completion *asked) {
     return json_array_size(prompt) && !json_is_number(json_array_get(prompt, 0)) ? prompt : NULL;
 }
 
+/* Clients send null for what is not set, of features that are not here too. */
+static json_t *without_nulls(json_t *body) {
+    const char *key;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe(body, next, key, value) {
+        if (json_is_null(value))
+            (void)json_object_del(body, key);
+    }
+    return body;
+}
+
 motley_status completion_read(completion *asked, motley_error *error) {
-    const json_t *body = asked->body;
+    const json_t *body = without_nulls(asked->body);
     int64_t most = asked->is_chat ? 0 : COMPLETION_TOKENS, copies = 1;
     const char *key = "";
     MOTLEY_TRY(fields_check(body,
@@ -199,7 +214,9 @@ motley_status completion_encode(completion *asked, const generator *model, motle
         MOTLEY_TRY((asked->is_chat ? encode_chat : encode_prompt)(
             prompt, reader, &asked->choices[i].prompt, error));
         const generation_request request = completion_request(asked, i);
-        MOTLEY_TRY(generator_check(model, &request, error));
+        const motley_status status = generator_check(model, &request, error);
+        asked->error_code = status == MOTLEY_LIMIT ? "context_length_exceeded" : NULL;
+        MOTLEY_TRY(status);
         asked->prompt_tokens += (int64_t)request.prompt_count;
     }
     return MOTLEY_OK;

@@ -1,4 +1,5 @@
 /* Calls an outside endpoint, on a thread of its own. */
+#include "daemon/client/client.h"
 #include "lib/text/file.h"
 #include "relay.h"
 
@@ -6,46 +7,67 @@
 
 enum { MAX_ANSWER_BYTES = 64 << 20, CONNECT_MS = 15000 };
 
-static bool read_line(relay *self, char *line) {
-    line[strcspn(line, "\r")] = '\0';
-    if (strncmp(line, "data:", strlen("data:")) != 0)
-        return true;
-    line += strlen("data:") + strspn(line + strlen("data:"), " ");
-    if (!*line || (self->has_ended |= strcmp(line, "[DONE]") == 0))
-        return true;
-    json_t *event = json_loads(line, JSON_ALLOW_NUL, NULL);
+/* Server-sent events. One that lacks its blank line is never passed on. */
+
+static void end_event(relay *self) {
+    if (!self->event.size)
+        return;
+    json_t *event = json_loadb(self->event.data, self->event.size, JSON_ALLOW_NUL, NULL);
+    self->event.size = 0;
     if (!json_is_object(event)) {
         json_decref(event);
         motley_error_set(&self->error, MOTLEY_FAILED, "it sent an event that is no JSON object");
     } else if (!relay_post_event(self, event)) {
         (void)OUT_OF_MEMORY(&self->error);
     }
-    return self->error.status == MOTLEY_OK;
 }
+
+static const char *after_prefix(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static void read_line(relay *self, const char *line) {
+    const char *after_mark = after_prefix(line, "\xef\xbb\xbf");
+    const char *data = after_prefix(after_mark ? after_mark : line, "data:");
+    data = data ? data + strspn(data, " ") : "";
+    self->has_ended |= strcmp(data, "[DONE]") == 0;
+    if (!*line || self->has_ended) {
+        end_event(self);
+    } else if (*data) {
+        text_add(&self->event, "\n", self->event.size > 0);
+        text_add_string(&self->event, data);
+    }
+}
+
+/* A line ends with CR, LF or both. */
+static void read_stream(relay *self, const char *bytes, size_t size) {
+    text_buffer *line = &self->answer;
+    for (const char *at = bytes; at < bytes + size && !self->error.status && !line->failed; at++) {
+        if (*at != '\r' && *at != '\n') {
+            text_add(line, at, 1);
+        } else if (*at == '\r' || !self->has_returned) {
+            read_line(self, line->size ? line->data : "");
+            line->size = 0;
+        }
+        self->has_returned = *at == '\r';
+    }
+}
+
+/* The call */
 
 static size_t receive(char *bytes, size_t one, size_t size, void *context) {
     relay *self = context;
-    text_buffer *answer = &self->answer;
     (void)one;
     self->heard_ns = steady_ns();
     (void)curl_easy_getinfo(self->curl, CURLINFO_RESPONSE_CODE, &self->status);
     self->is_stream = self->asked->streams && self->status == 200;
-    text_add(answer, bytes, size);
-    if ((self->received += size) > MAX_ANSWER_BYTES || answer->failed) {
+    if (self->is_stream)
+        read_stream(self, bytes, size);
+    else
+        text_add(&self->answer, bytes, size);
+    if ((self->received += size) > MAX_ANSWER_BYTES || self->answer.failed || self->event.failed)
         motley_error_set(&self->error, MOTLEY_FAILED, "its answer is too long");
-        return 0;
-    }
-    char *line = answer->data;
-    for (char *end; self->is_stream &&
-                    (end = memchr(line, '\n', answer->size - (size_t)(line - answer->data)));
-         line = end + 1) {
-        *end = '\0';
-        if (!read_line(self, line))
-            return 0;
-    }
-    answer->size -= (size_t)(line - answer->data);
-    memmove(answer->data, line, answer->size + 1);
-    return size;
+    return self->error.status == MOTLEY_OK ? size : 0;
 }
 
 static int should_end(void *context, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d) {
@@ -87,24 +109,27 @@ static motley_status add_key(const relay *self, struct curl_slist **headers, mot
 
 static motley_status transfer(relay *self, struct curl_slist *headers, motley_error *error) {
     const char *base = self->where.url;
-    char url[PATH_MAX], authority[PATH_MAX];
+    char url[PATH_MAX], authority[PATH_MAX], problem[CURL_ERROR_SIZE] = "";
     bool has_failed = false;
     (void)path_print(url, "%s%s%scompletions", base, base[strlen(base) - 1] == '/' ? "" : "/",
                      self->asked->is_chat ? "chat/" : "");
     SET(URL, url), SET(HTTPHEADER, headers), SET(POSTFIELDS, self->body), SET(NOSIGNAL, 1L);
     SET(WRITEFUNCTION, receive), SET(WRITEDATA, self), SET(CONNECTTIMEOUT_MS, (long)CONNECT_MS);
     SET(XFERINFOFUNCTION, should_end), SET(XFERINFODATA, self), SET(NOPROGRESS, 0L);
-    if (strstr(base, "://127.") || strstr(base, "://localhost") || strstr(base, "://[::1]"))
+    SET(ERRORBUFFER, problem);
+    if (url_is_loopback(base))
         SET(PROXY, "");
     if (self->where.ca_file) {
         locate(self, self->where.ca_file, authority);
-        SET(CAINFO, authority);
+        has_failed |= !trust_only(self->curl, authority);
     }
     const CURLcode code = has_failed ? CURLE_OUT_OF_MEMORY : curl_easy_perform(self->curl);
     (void)curl_easy_getinfo(self->curl, CURLINFO_RESPONSE_CODE, &self->status);
+    SET(ERRORBUFFER, NULL);
     return code == CURLE_OK || error->status != MOTLEY_OK
                ? error->status
-               : MOTLEY_FAIL(error, MOTLEY_FAILED, "%s", curl_easy_strerror(code));
+               : MOTLEY_FAIL(error, MOTLEY_FAILED, "%s",
+                             *problem ? problem : curl_easy_strerror(code));
 }
 
 void relay_transfer(chore *item) {

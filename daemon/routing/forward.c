@@ -160,10 +160,13 @@ static void pass_answer(forwarding *made) {
     const char *type = outgoing_header(call, "Content-Type");
     char own_type[128];
     (void)snprintf(own_type, sizeof own_type, "%s", type ? type : "application/octet-stream");
-    const char *json_size = outgoing_header(call, JSON_SIZE_HEADER);
+    static const char *const passed[] = {JSON_SIZE_HEADER, "Retry-After"};
+    for (size_t i = 0; i < COUNT_OF(passed); i++) {
+        const char *value = outgoing_header(call, passed[i]);
+        if (value)
+            http_set_header(made->request, passed[i], value);
+    }
     struct evbuffer *body = evbuffer_new();
-    if (json_size)
-        http_set_header(made->request, JSON_SIZE_HEADER, json_size);
     tell_of_node(made);
     if (body &&
         (!call->answer.size || evbuffer_add_reference(body, call->answer.data, call->answer.size,

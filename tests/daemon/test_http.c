@@ -21,6 +21,11 @@ static const struct {
     {GET("/items/all", ""), 200, "all", false},
     {GET("/items/alloy", ""), 200, "alloy|-|-", false},
     {"\r\n" GET("http://localhost/items/b?q=c", ""), 200, "b|c|-", false},
+    {"GET http://localhost?q HTTP/1.1\r\nHost: other\r\n\r\n", 200, "all", false},
+    {GET("http://other.example/items/all", ""), 403, "other.example", false},
+    {"POST /echo HTTP/1.1\nHost: localhost\nContent-Length: 2\n\n\n\r", 200, "\n\r", false},
+    {"POST /echo HTTP/1.1\nHost: localhost\n" CHUNKED "\n2\r\n\n\r\r\n0\r\n\r\n", 200, "\n\r",
+     false},
     {GET("/", "Connection: Upgrade\r\nUpgrade: h2c\r\n"), 200, "all", false},
     {GET("/", "Connection: close\r\n"), 200, "all", true},
     {"GET / HTTP/1.0\r\n\r\n", 200, "all", true},
@@ -64,6 +69,11 @@ static const struct {
     {POST("/echo", CHUNKED) "1\r\nabc0\r\n\r\n", 400, "does not end with CR LF", true},
     {POST("/echo", CHUNKED) "1\r\na\rc0\r\n\r\n", 400, "does not end with CR LF", true},
     {POST("/echo", CHUNKED) "1\rab\r\n0\r\n\r\n", 400, "does not end with CR LF", true},
+    {POST("/echo", CHUNKED) "1;x\ny\r\na\r\n0\r\n\r\n", 400, "does not end with CR LF", true},
+    {POST("/echo", CHUNKED) "0\r\n\rx", 400, "does not end with CR LF", true},
+    {POST("/echo", "X-Note:\rxContent-Length: 1\r\n") "a", 400, "malformed HTTP", true},
+    {"POST /echo HTTP/1.0\r\nConnection: keep-alive\r\n" CHUNKED "\r\n0\r\n\r\n", 400, "1.0 has no",
+     true},
     {"GET / HTTP/1.1\r\n" HOST "\rx", 400, "does not end with CR LF", true},
     {POST("/stream", CHUNKED) "1\r\na\r\nx\r\n", 400, "chunk size", true},
     {POST("/echo", "Content-Encoding: br\r\nContent-Length: 1\r\n"), 415, "gzip and deflate", true},
@@ -116,6 +126,17 @@ START_TEST(each_request_gets_its_answer_and_the_connection_goes_on_or_ends) {
 }
 END_TEST
 
+START_TEST(a_nul_in_a_value_makes_no_header_of_the_rest) {
+    static const char request[] = GET("/items/a", "Other: \0X-Note\r\nhidden: 1\r\n");
+    web_start();
+    int client = web_connect();
+    web_send(client, request, sizeof request - 1);
+    EXPECT(client, 400, "has a NUL");
+    web_expect_end(client);
+    web_stop();
+}
+END_TEST
+
 START_TEST(answers_carry_the_headers_that_browsers_heed) {
     web_start();
     int client = web_connect();
@@ -154,6 +175,7 @@ START_TEST(a_file_is_sent_whole_or_by_range) {
                   {"bytes=-0", 416, "outside", "bytes */10"},
                   {"bytes=4-2", 200, "0123456789", "Accept-Ranges"},
                   {"bytes=0-1,3-4", 200, "0123456789", "Accept-Ranges"},
+                  {"bytes=2-4\r\nIf-Range: \"older\"", 200, "0123456789", "Accept-Ranges"},
                   {"bytes=", 200, "0123456789", "Accept-Ranges"}};
     web_start();
     web.file_path = scratch_file("digits", "0123456789", 10);
@@ -164,7 +186,7 @@ START_TEST(a_file_is_sent_whole_or_by_range) {
         ck_assert(answer->status == 416 || answer->size == strlen(ranges[i].body));
         ck_assert_msg(strstr(answer->head, ranges[i].told), "%s", answer->head);
     }
-    web_say(client, "HEAD /file HTTP/1.1\r\n" HOST "\r\n");
+    web_say(client, "HEAD /file HTTP/1.1\r\n" HOST "Range: bytes=2-4\r\n\r\n");
     ck_assert_uint_eq(web_read_head(client)->size, 10);
     web.file_path = scratch_file("empty", "", 0);
     web_say(client, GET("/file", ""));
@@ -300,6 +322,7 @@ END_TEST
 
 void add_tests(TCase *tests) {
     tcase_add_test(tests, each_request_gets_its_answer_and_the_connection_goes_on_or_ends);
+    tcase_add_test(tests, a_nul_in_a_value_makes_no_header_of_the_rest);
     tcase_add_test(tests, answers_carry_the_headers_that_browsers_heed);
     tcase_add_test(tests, a_file_is_sent_whole_or_by_range);
     tcase_add_test(tests, continue_is_sent_only_for_a_body_that_is_wanted);

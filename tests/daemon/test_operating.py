@@ -170,6 +170,33 @@ def test_a_drain_ends_at_its_timeout_or_a_second_signal():
             assert daemon.process.wait(60) == 0, daemon.log_file.read_text()
 
 
+def test_a_head_agrees_with_its_get_and_a_refusal_has_a_whole_challenge():
+    with Daemon() as daemon:
+        for accepted, coding in ("gzip", "gzip"), ("identity, gzip;q=0.5", None):
+            head, get = (
+                daemon.request(method, "/openapi.json", headers={"Accept-Encoding": accepted})
+                for method in ("HEAD", "GET")
+            )
+            assert head.getheader("Content-Length") in (None, str(len(get.body)))
+            for answer in head, get:
+                assert answer.getheader("Content-Encoding") == coding
+                assert answer.getheader("Vary") == "Accept-Encoding"
+        for token, more in (None, ""), ("wrong", ', error="invalid_token"'):
+            answer = daemon.request("GET", "/v1/jobs", token=token)
+            assert answer.getheader("WWW-Authenticate") == 'Bearer realm="motley"' + more
+
+
+def test_systemd_hears_when_it_is_ready_and_when_it_stops():
+    with tempfile.TemporaryDirectory() as folder:
+        for name in f"{folder}/notify", f"@{folder}":
+            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+                manager.bind(re.sub("^@", "\0", name))
+                manager.settimeout(60)
+                with Daemon(prefix=("env", f"NOTIFY_SOCKET={name}")):
+                    assert manager.recv(100) == b"READY=1"
+                assert manager.recv(100) == b"STOPPING=1"
+
+
 def unit_text():
     text = (MOTLEYD.parent / "motleyd.service").read_text()
     return re.sub(r"(?m)^ExecStart=/\S+/motleyd ", f"ExecStart={MOTLEYD} ", text)

@@ -1,5 +1,6 @@
 """One request at a time, from the openai client."""
 
+import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -54,6 +55,33 @@ def test_a_chat_whole_and_streamed():
             model="m", messages=HELLO, max_tokens=3
         ) as stream:
             assert "".join(each.delta for each in stream if each.type == "content.delta") == "aé"
+
+
+def test_answers_and_errors_have_the_fields_of_openais_schemas():
+    decoders.reciting("models/m", "abc")
+    with Speaker(language__context=40) as rig:
+
+        def chat(**fields):
+            body = {"model": "m", "messages": HELLO} | fields
+            return rig.request("POST", "/v1/chat/completions", body).body.decode()
+
+        unset = {"audio": None, "reasoning_effort": None, "stop": None, "modalities": ["text"]}
+        message = json.loads(chat(**unset))["choices"][0]["message"]
+        assert message == {"role": "assistant", "content": "abc", "refusal": None}
+        assert "not supported" in chat(modalities=["audio"])
+        *events, last, done, _ = chat(stream=True, stream_options={"include_usage": True}).split(
+            "\n\n"
+        )
+        assert {json.loads(each.removeprefix("data:"))["usage"] for each in events} == {None}
+        assert json.loads(last.removeprefix("data:"))["usage"] and done == "data: [DONE]"
+        for code, fields in [
+            ("context_length_exceeded", {"messages": HELLO * 9}),
+            ("model_not_found", {"model": "other"}),
+            (None, {"n": 0}),
+        ]:
+            error = json.loads(chat(**fields))["error"]
+            assert error.pop("message")
+            assert error == {"type": "invalid_request_error", "param": None, "code": code}
 
 
 def test_models_are_listed_loaded_on_demand_and_let_go():

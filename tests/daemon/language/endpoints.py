@@ -109,6 +109,26 @@ def test_an_endpoint_that_fails_is_never_taken_for_an_answer_or_paid():
         assert rig.has("ada") == 1 and "sk-1" in str(rig.logged("an outside endpoint failed"))
 
 
+def test_events_are_read_in_every_form_that_the_standard_allows():
+    lines = [
+        '\ufeffdata:{"choices": [{"text": "a"}]}',
+        "",
+        ": a comment",
+        "id: 2",
+        'data: {"choices":',
+        'data: [{"text": "b"}]}',
+        "",
+        "data: [DONE]",
+        "",
+    ]
+    with Speaker() as rig:
+        for end in "\n", "\r\n", "\r":
+            with answering("".join(line + end for line in lines).encode()) as url:
+                point_at(url)
+                events = greedy(rig.client(), "a", "far", stream=True)
+                assert [event.choices[0].text for event in events] == ["a", "b"]
+
+
 def test_a_client_that_leaves_pays_for_the_answer_that_it_asked_for():
     answer = {"choices": [{"text": "a"}], "usage": {"prompt_tokens": 1, "completion_tokens": 9}}
     with Speaker() as rig, answering(json.dumps(answer).encode(), delay=0.6) as url:

@@ -2,6 +2,7 @@
 
 import base64
 import collections
+import socket
 from pathlib import Path
 
 import decoders
@@ -93,6 +94,23 @@ def test_text_streams_through_the_coordinator_and_its_tokens_are_paid_for():
         assert "".join(p.choices[0].text for p in greedy(pooled, "Hello", stream=True)) == wanted
         assert [model.id for model in pooled.models.list()] == ["m"]
         until(lambda: farm.has("ada") < 100 - 0.048, what="the charge")
+
+
+def test_a_busy_nodes_advice_to_wait_reaches_the_client():
+    adder("models/add.onnx", 10)
+    with Farm() as farm:
+        limits = {"http__max_buffered": "1MiB", "http__stall_timeout": "1h"}
+        worker = farm.worker("a", "--models", "models", **limits)
+        until(lambda: farm.request("GET", "/v2/models/add?node=a").status == 200)
+        with socket.create_connection(tuple(worker.address.split(":")), timeout=60) as hog:
+            hog.sendall(
+                "POST /v2/models/add/infer HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
+                f"Authorization: Bearer {worker.token}\r\n"
+                f"Content-Length: {1 << 20}\r\n\r\n".encode()
+            )
+            assert hog.recv(100).startswith(b"HTTP/1.1 100")
+            answer = farm.request("POST", "/v2/models/add/infer?node=a", BODY)
+        assert (answer.status, answer.getheader("Retry-After")) == (429, "1"), answer.body
 
 
 def test_a_kernels_results_cross_nodes_in_order():
