@@ -94,12 +94,13 @@ motley_status graph_transform(motley_graph *graph, const motley_plan_options *op
     *out_graph = motley_graph_retain(graph);
     if (ours.input_shape_count)
         MOTLEY_TRY(check_shapes(graph, &ours, error));
-    /* What a transform can win is the use of further hardware. */
-    if (!filter_spans_hardware(runtime, filter))
-        return MOTLEY_OK;
-    for (uint32_t i = 0; i < runtime->plugins.count; i++)
-        if (runtime->plugins.items[i]->transform.apply)
-            MOTLEY_TRY(apply(runtime->plugins.items[i], filter,
-                             ours.input_shape_count ? ours.input_shapes : NULL, out_graph, error));
+    const bool spans_hardware = filter_spans_hardware(runtime, filter);
+    for (uint32_t i = 0; i < runtime->plugins.count; i++) {
+        const plugin *each = runtime->plugins.items[i];
+        if (each->transform.apply &&
+            (spans_hardware || !(each->transform.flags & MOTLEY_TRANSFORM_ACROSS_HARDWARE)))
+            MOTLEY_TRY(apply(each, filter, ours.input_shape_count ? ours.input_shapes : NULL,
+                             out_graph, error));
+    }
     return MOTLEY_OK;
 }

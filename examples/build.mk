@@ -15,4 +15,4 @@ EXTRA_DIST += examples/functions examples/jobs
 
 # The tests build these against an installed copy, as a user would.
 EXTRA_DIST += examples/daemon.c examples/fifo.c examples/flat.c examples/heat.c \
-	examples/lines.c examples/matmul.c
+	examples/lines.c examples/matmul.c examples/power.c

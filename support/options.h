@@ -17,10 +17,10 @@ static inline motley_status options_check_size(const void *given, uint32_t our_s
     if (size <= sizeof size || size > OPTIONS_MAX_SIZE)
         return MOTLEY_FAIL(error, MOTLEY_USAGE, "%s has a struct_size of %u; use MOTLEY_INIT", type,
                            size);
-    for (uint32_t at = our_size; at < size; at++)
-        if (((const unsigned char *)given)[at])
-            return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED,
-                               "%s sets a field that needs a later release of Motley", type);
+    static const unsigned char zeros[OPTIONS_MAX_SIZE];
+    if (size > our_size && memcmp((const char *)given + our_size, zeros, size - our_size) != 0)
+        return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED,
+                           "%s sets a field that needs a later release of Motley", type);
     return MOTLEY_OK;
 }
 

@@ -41,6 +41,7 @@ TESTS += $(plain_tests)
 endif
 
 include tests/core/build.mk
+include tests/frozen/abi.mk
 include tests/onnx/build.mk
 include tests/cpu/build.mk
 include tests/onednn/build.mk

@@ -2,7 +2,9 @@
  *
  * Each struct in these headers starts with its size and only grows at the end. Whoever fills one
  * sets `struct_size` and zeroes the fields that it does not use; MOTLEY_INIT does both. Options
- * that lack their size, or that set a flag or a field of a later release, are refused.
+ * that lack their size, or that set a flag or a field of a later release, are refused. Whoever
+ * copies a struct that Motley filled sets `struct_size` again, since the original may be longer.
+ * Three never grow, and may be copied as they are: motley_error, motley_view and motley_message.
  *
  * A later release may add statuses, flags and other constants. Treat an unknown status as
  * MOTLEY_FAILED, and ignore unknown flags in what Motley gives you.

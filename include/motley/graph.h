@@ -72,8 +72,7 @@ MOTLEY_API motley_status motley_graph_load(motley_runtime *runtime, const char *
 MOTLEY_API motley_status motley_graph_create(motley_runtime *runtime, const char *name,
                                              motley_graph **out_graph, motley_error *error);
 
-/* Ids count from 0, and inputs keep the order in which they are added. On the thread that builds.
- */
+/* Ids count from 0, and inputs keep their order. On the thread that builds. */
 MOTLEY_API motley_status motley_graph_add_value(motley_graph *graph, const motley_value_desc *desc,
                                                 uint32_t *out_id, motley_error *error);
 

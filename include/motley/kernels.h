@@ -183,8 +183,8 @@ MOTLEY_API void motley_kernel_wake(motley_kernels *kernels, motley_address addre
  * caller sets the receipt's. It waits up to `timeout_ns` for room, which in a task must be 0.
  *
  * The receipt tells what became of them. The call itself fails, with nothing sent, for a message
- * that is too long (MOTLEY_LIMIT) or whose stamp is over 60 s ahead (MOTLEY_INVALID). Any thread.
- */
+ * that is too long (MOTLEY_LIMIT) or whose stamp is over 60 s ahead (MOTLEY_INVALID).
+ * Any thread. */
 MOTLEY_API motley_status motley_kernel_send(motley_kernels *kernels, motley_address to,
                                             const motley_message *messages, uint32_t count,
                                             uint64_t timeout_ns, motley_receipt *out_receipt,

@@ -21,9 +21,15 @@ typedef struct motley_transform_request {
     const motley_view *const *input_shapes;
 } motley_transform_request;
 
+enum {
+    /* It gains only by using several pieces of hardware. A plan for one then does without it, and
+     * without the round of claims that each request costs. */
+    MOTLEY_TRANSFORM_ACROSS_HARDWARE = 1 << 0
+};
+
 typedef struct motley_transform {
     uint32_t struct_size;
-    uint32_t reserved;
+    uint32_t flags;
 
     /* Gives a finished graph with the same inputs, outputs and results, which the core releases;
      * or leaves `*out_graph` NULL if it has nothing to gain. Any thread may call it. */

@@ -85,6 +85,18 @@ def test_the_processor_runs_every_matmul_of_real_models():
         assert h.placed(result)["matmul"] == count
 
 
+def test_the_new_operator_runs_in_a_model_and_is_checked():
+    def model(**attributes):
+        nodes = [h.node("Power", ["x"], "y", domain="com.example", **attributes)]
+        return h.save_model("m.onnx", nodes, [h.value("x", ["N"])], [h.value("y", ["N"])])
+
+    flags = ["--input", h.npy("x", h.floats([3, -2])), "--output-dir", "."]
+    flags += ["--plugin-dir", built("power.c", "power.so").parent]
+    assert h.placed(COPY.report("run", model(exponent=2), *flags)) == {"power": 1}
+    assert np.load("y.npy").tolist() == [9, 4]
+    h.assert_has(COPY.report("run", model(), *flags, status=3)["error"], "exponent")
+
+
 def test_the_policy_passes_the_kit_and_places_a_model():
     module = built("fifo.c", "fifo.so")
     assert {"places", "serial-result"} <= rules_passed(COPY.report("plugin", "check", module))

@@ -269,8 +269,9 @@ static motley_status count_offer(void *instance, const motley_transform_request 
     return MOTLEY_OK;
 }
 
-START_TEST(no_transform_is_asked_on_one_piece_of_hardware) {
-    const motley_transform transform = MOTLEY_INIT(motley_transform, .apply = count_offer);
+START_TEST(a_transform_is_asked_on_one_piece_of_hardware_unless_it_opts_out) {
+    offer_count = 0;
+    const motley_transform transform = MOTLEY_INIT(motley_transform, .flags = _i ? MOTLEY_TRANSFORM_ACROSS_HARDWARE : 0, .apply = count_offer);
     const motley_interface interface =
         MOTLEY_INIT(motley_interface, .name = MOTLEY_TRANSFORM_INTERFACE, .table = &transform);
     const motley_plugin counter =
@@ -284,9 +285,9 @@ START_TEST(no_transform_is_asked_on_one_piece_of_hardware) {
     test_model model = layers(runtime, BATCH, "Relu", NULL);
     ASSERT_OK(model_start(&model, "cpu"));
     ASSERT_OK(model_start(&model, "h100"));
-    ck_assert_uint_eq(offer_count, 0);
+    ck_assert_uint_eq(offer_count, _i ? 0 : 2);
     ASSERT_OK(model_start(&model, "cpu,h100"));
-    ck_assert_uint_eq(offer_count, 1);
+    ck_assert_uint_eq(offer_count, _i ? 1 : 3);
     model_end_with_runtime(&model);
 }
 
@@ -301,5 +302,5 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, promised_sizes_that_contradict_each_other_fail_the_run);
     tcase_add_test(tests, the_share_of_a_lost_device_runs_on_the_other);
     tcase_add_test(tests, seeded_graphs_give_the_results_of_one_device);
-    tcase_add_test(tests, no_transform_is_asked_on_one_piece_of_hardware);
+    tcase_add_loop_test(tests, a_transform_is_asked_on_one_piece_of_hardware_unless_it_opts_out, 0, 2);
 }

@@ -86,7 +86,7 @@ static motley_status create(const motley_host *host, void **out_instance, motley
     return MOTLEY_OK;
 }
 
-static const motley_transform transform = MOTLEY_INIT(motley_transform, .apply = apply);
+static const motley_transform transform = MOTLEY_INIT(motley_transform, .flags = MOTLEY_TRANSFORM_ACROSS_HARDWARE, .apply = apply);
 
 static const motley_interface interface =
     MOTLEY_INIT(motley_interface, .name = MOTLEY_TRANSFORM_INTERFACE, .table = &transform);
