@@ -45,10 +45,27 @@ TESTS =
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = LICENSE README.md debian docs scripts plugins/plugin.map ruff.toml
-noinst_HEADERS = support/amount.h support/beside.h support/cached_attention.h \
-	support/embedded.h support/fnv.h support/half.h support/hash.h support/narrow.h \
-	support/options.h support/plain_path.h \
-	support/quantity.h support/spill.h support/spin.h support/tariff.h support/words.h
+noinst_HEADERS = \
+	support/amount.h \
+	support/arrays.h \
+	support/beside.h \
+	support/cached_attention.h \
+	support/clock.h \
+	support/embedded.h \
+	support/errors.h \
+	support/fnv.h \
+	support/half.h \
+	support/hash.h \
+	support/narrow.h \
+	support/options.h \
+	support/plain_path.h \
+	support/quantity.h \
+	support/required.h \
+	support/spill.h \
+	support/spin.h \
+	support/splitmix.h \
+	support/tariff.h \
+	support/words.h
 
 include core/build.mk
 include plugins/shared/build.mk

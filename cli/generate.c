@@ -53,7 +53,7 @@ static motley_status read_request(writer *self, generator_options *opening, motl
     const cli_options *options = self->options;
     generation_request *request = &self->request;
     int64_t most = DEFAULT_MAX_TOKENS, top_k = 0, context = 0,
-            seed = (int64_t)(now_ns() % INT32_MAX);
+            seed = (int64_t)(steady_ns() % INT32_MAX);
     MOTLEY_TRY(own_flag_count(options, "max-tokens", 1, INT32_MAX, &most, error));
     MOTLEY_TRY(own_flag_count(options, "top-k", 0, INT32_MAX, &top_k, error));
     MOTLEY_TRY(own_flag_count(options, "seed", 0, INT64_MAX, &seed, error));
@@ -138,7 +138,7 @@ static motley_status write_text(writer *self, motley_error *error) {
     const generation_progress *progress = generation_look(self->text);
     for (size_t printed = 0; progress->state == GENERATION_RUNNING; printed = progress->text_size) {
         double *ms = progress->token_count ? &self->rest_ms : &self->prompt_ms;
-        const uint64_t start_ns = now_ns();
+        const uint64_t start_ns = steady_ns();
         MOTLEY_TRY(generator_step(self->model, error));
         *ms += ms_since(start_ns);
         if (!self->options->json)
@@ -191,7 +191,7 @@ static motley_status generate_with(invocation *call, writer *self, text_buffer *
     opening.chorus = call->mesh ? &self->group : NULL;
     if (call->mesh && call->mesh->sizes[MESH_DATA] > 1)
         tell("note: one text keeps only one replica busy; a pipeline or tensor mesh shares it out");
-    const uint64_t start_ns = now_ns();
+    const uint64_t start_ns = steady_ns();
     MOTLEY_TRY(generator_open(call->runtime, self->options->operands.items[0], &opening,
                               &self->model, error));
     self->load_ms = ms_since(start_ns);

@@ -46,7 +46,7 @@ static motley_status run_on_runtime(const cli_command *command, invocation *call
     call->steps = &ears->steps;
     if (command->starts_own_runtimes)
         return command->run(call, error);
-    uint64_t start_ns = now_ns();
+    uint64_t start_ns = steady_ns();
     MOTLEY_TRY(motley_runtime_create(&runtime_options, &call->runtime, error));
     call->startup_ms = ms_since(start_ns);
     call->startup_warnings = ears->warnings;

@@ -28,7 +28,7 @@ static motley_status load_graph(cli_model *model, const char *path, const feed_l
 
 static motley_status load(cli_model *model, const char *path, const feed_list *feeds,
                           motley_error *error) {
-    const uint64_t start_ns = now_ns();
+    const uint64_t start_ns = steady_ns();
     MOTLEY_TRY(load_graph(model, path, feeds, error));
     model->load_ms = ms_since(start_ns);
     model->info = motley_graph_describe(model->graph);
@@ -52,7 +52,7 @@ static motley_status prepare(cli_model *model, uint32_t input_count, const char 
     const motley_plan_options options =
         MOTLEY_INIT(motley_plan_options, .input_shapes = shapes, .input_shape_count = input_count,
                     .prefer = prefer);
-    const uint64_t start_ns = now_ns();
+    const uint64_t start_ns = steady_ns();
     motley_status status = motley_plan_create(model->graph, &options, &model->plan, error);
     if (status == MOTLEY_OK)
         status = motley_session_create(model->plan, NULL, &model->session, error);
@@ -81,7 +81,7 @@ static motley_status take_inputs(cli_model *model, const feed_list *feeds, const
 static motley_status share_out(cli_model *model, const text_list *dims, motley_error *error) {
     if (dims && dims_vary(dims))
         return MOTLEY_FAIL(error, MOTLEY_USAGE, "with --mesh, each --dim takes one size");
-    const uint64_t start_ns = now_ns();
+    const uint64_t start_ns = steady_ns();
     MOTLEY_TRY(batch_open(model->mesh, model->graph, model->inputs, &model->shared, error));
     model->load_ms += ms_since(start_ns);
     return MOTLEY_OK;

@@ -22,7 +22,7 @@ bool progress_is_due(void) {
 void progress_show(double share, const char *text) {
     if (!progress_is_due())
         return;
-    drawn_ns = now_ns();
+    drawn_ns = steady_ns();
     share = fmin(fmax(share, 0), 1);
     char bar[BAR_WIDTH + 1] = "", line[TEXT_SIZE], escaped[TEXT_SIZE * TEXT_ESCAPE_SIZE];
     memset(bar, '#', (size_t)(share * BAR_WIDTH));

@@ -4,14 +4,13 @@
 #define CLI_REPORT_H
 
 #include "lib/text/text.h"
+#include "support/arrays.h"
+#include "support/errors.h"
 
 #include <motley/base.h>
 #include <stdbool.h>
 
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
-
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL((error), MOTLEY_NO_MEMORY, "out of memory")
 
 /* Each writes one whole line, from any thread: `say` to standard output, and `tell` to standard
  * error, after the program's name. */

@@ -7,7 +7,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 struct trace_file {
     const char *path;
@@ -20,14 +19,8 @@ struct trace_file {
     int cause; /* the errno of the first failure */
 };
 
-uint64_t now_ns(void) {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 double ms_since(uint64_t start_ns) {
-    return (double)(now_ns() - start_ns) / 1e6;
+    return (double)(steady_ns() - start_ns) / 1e6;
 }
 
 double run_clock_ms(const motley_runtime *runtime, uint64_t start_ns) {
@@ -74,7 +67,7 @@ motley_status trace_open(const char *path, trace_file **out_trace, motley_error 
     }
     const char *suffix = strrchr(path, '.');
     *trace = (trace_file){.path = path,
-                          .origin_ns = now_ns(),
+                          .origin_ns = steady_ns(),
                           .is_picture = suffix && strcasecmp(suffix, ".svg") == 0,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .file = file};

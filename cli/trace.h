@@ -3,13 +3,14 @@
 #ifndef CLI_TRACE_H
 #define CLI_TRACE_H
 
+#include "support/clock.h"
+
 #include <motley/runtime.h>
 #include <stdbool.h>
 
 typedef struct trace_file trace_file;
 
-/* Real time. */
-uint64_t now_ns(void);
+/* Of real time, from a steady_ns. */
 double ms_since(uint64_t start_ns);
 
 /* For runs, whose clock is simulated when any device is. `start_ns` is from motley_runtime_now_ns.

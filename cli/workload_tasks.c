@@ -75,7 +75,7 @@ static motley_status run_once(const task_work *work, double *out_ms, motley_erro
     memset(work->turns, 0, work->count * sizeof *work->turns);
     for (uint32_t i = 0; i < work->shape->cells; i++)
         *(uint32_t *)motley_tensor_view(work->cells[i])->data = 0;
-    uint64_t start_ns = now_ns();
+    uint64_t start_ns = steady_ns();
     motley_status status = submit_all(work, error);
     MOTLEY_TRY(motley_runtime_wait(work->runtime, error));
     *out_ms = ms_since(start_ns);

@@ -90,7 +90,7 @@ static void close_work(tiled_work *work) {
 /* A `sample` below 0 only warms up. */
 static motley_status run_once(tiled_work *work, int64_t sample, motley_error *error) {
     const uint32_t inputs = work->info->input_count, outputs = work->info->output_count;
-    uint64_t start_ns = now_ns();
+    uint64_t start_ns = steady_ns();
     for (uint32_t i = 0; i < inputs; i++) {
         const motley_tensor *tile = work->shared ? tiles_input(work->shared, i) : work->tiles[i];
         if (tile)
@@ -106,7 +106,7 @@ static motley_status run_once(tiled_work *work, int64_t sample, motley_error *er
                                                  outputs, error));
     const double run_ms = (double)(motley_runtime_now_ns(work->runtime) - start_ns) / 1e6;
 
-    start_ns = now_ns();
+    start_ns = steady_ns();
     for (uint32_t i = 0; i < outputs; i++) {
         const motley_tensor *tile = work->tiles[i];
         if (work->shared)

@@ -1,15 +1,11 @@
 /* Each hardware has a queue: the jobs that wait for it, and the few that it has admitted. */
 #include "jobs.h"
 
-#include "pool.h"
+#include "policies.h"
 
 /* On an asynchronous device, one job computes while the next one's inputs arrive. Any more would
  * only hold memory, and fix the order before the more urgent jobs are ready. */
 enum { ADMITTED_PER_DEVICE = 2 };
-
-/* A priority that has been passed over this many times has the next turn. */
-enum { PASSES_BEFORE_TURN = 32 };
-enum { PRIORITY_COUNT = MOTLEY_PRIORITY_CRITICAL - MOTLEY_PRIORITY_BACKGROUND + 1 };
 
 typedef struct job_lane {
     heap_node *waiting;
@@ -156,7 +152,8 @@ static motley_status choose_device(admission *board, job *self, motley_error *er
             transfer_seconds(self, board->runtime->devices.items[choice->device]->info.space);
         decision.planned = board->indices[i] == self->planned ? i : decision.planned;
     }
-    uint32_t answer = decision.choice_count > 1 ? pool_choose(board->runtime->pool, &decision) : 0;
+    uint32_t answer =
+        decision.choice_count > 1 ? policies_choose(board->runtime->policies, &decision) : 0;
     self->chosen = board->indices[answer];
     self->forecast = board->choices[answer];
     return MOTLEY_OK;

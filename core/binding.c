@@ -2,6 +2,7 @@
  * bind their regions, and lays out the arenas. A session keeps the latest few. */
 #include "bulk.h"
 #include "rivals.h"
+#include "session.h"
 #include "view.h"
 
 enum { BINDINGS_KEPT = 16 };

@@ -7,8 +7,6 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { NS_PER_SECOND = 1000000000 };
-
 /* A submitter that gets far ahead of the workers pushes its tasks out of the cache before they
  * run. So every so many tasks it lets them catch up, if they can within a moment. */
 enum { PACE_PERIOD = 256, LONGEST_LEAD = 1024, CATCH_UP_NS = 200000 };
@@ -62,8 +60,8 @@ static void keep_pace(const motley_runtime *runtime) {
     if (board->started_count % PACE_PERIOD || unfinished(board) < LONGEST_LEAD ||
         pool_worker(runtime->pool) != MOTLEY_NONE)
         return;
-    for (uint64_t start = now_ns();
-         unfinished(board) > LONGEST_LEAD / 2 && now_ns() - start < CATCH_UP_NS;)
+    for (uint64_t start = steady_ns();
+         unfinished(board) > LONGEST_LEAD / 2 && steady_ns() - start < CATCH_UP_NS;)
         (void)sched_yield();
 }
 
@@ -143,9 +141,9 @@ motley_status motley_task_wait_for(motley_task *task, uint64_t timeout_ns, motle
     if (timeout_ns)
         MOTLEY_TRY(check_may_block(task->runtime, error));
     uint64_t end_ns;
-    if (__builtin_add_overflow(now_ns(), timeout_ns, &end_ns))
+    if (__builtin_add_overflow(steady_ns(), timeout_ns, &end_ns))
         end_ns = UINT64_MAX;
-    struct timespec end = {(time_t)(end_ns / NS_PER_SECOND), (long)(end_ns % NS_PER_SECOND)};
+    struct timespec end = timespec_of(end_ns);
     task->is_awaited = true;
     (void)pthread_mutex_lock(&board->lock);
     for (bool has_time = timeout_ns != 0; has_time && !task->has_ended;)

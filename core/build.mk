@@ -15,7 +15,6 @@ core_libmotley_la_SOURCES = \
 	core/check.c \
 	core/claims.c \
 	core/claims.h \
-	core/clock.h \
 	core/common.h \
 	core/config.c \
 	core/config.h \
@@ -39,7 +38,6 @@ core_libmotley_la_SOURCES = \
 	core/frame.c \
 	core/graph.c \
 	core/graph.h \
-	core/hash.h \
 	core/heap.c \
 	core/heap.h \
 	core/history.c \

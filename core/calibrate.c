@@ -74,7 +74,7 @@ static motley_status read_sensor(motley_runtime *runtime, uint32_t device_index,
             status = reader(each->owner->instance, each->local_index, out_reading, &problem);
     }
     if (status != MOTLEY_OK)
-        return MOTLEY_FAIL(error, status, "%s: %s", asked->info.name, error_text(&problem));
+        return error_from(error, status, asked->info.name, &problem);
     return MOTLEY_OK;
 }
 

@@ -96,5 +96,5 @@ motley_status motley_graph_check(motley_graph *graph, const motley_plan_options 
         status = conclude(&check, graph, &problem);
     if (status == MOTLEY_OK)
         return status;
-    return MOTLEY_FAIL(error, status, "%s: %s", graph->info.name, error_text(&problem));
+    return error_from(error, status, graph->info.name, &problem);
 }

@@ -1,5 +1,6 @@
 #include "claims.h"
 
+#include "costs.h"
 #include "rivals.h"
 
 /* One device's answers. */
@@ -26,7 +27,7 @@ motley_status filter_read(const motley_runtime *runtime, const motley_plan_optio
     return devices_check_names(runtime, out_filter->preferred, "", error);
 }
 
-bool filter_allows(const device_filter *filter, const device *candidate) {
+static bool filter_allows(const device_filter *filter, const device *candidate) {
     if (candidate->is_lost)
         return false;
     if (*filter->allowed)

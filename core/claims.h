@@ -39,7 +39,6 @@ typedef struct claims {
 /* claims.c */
 motley_status filter_read(const motley_runtime *runtime, const motley_plan_options *options,
                           device_filter *out_filter, motley_error *error);
-bool filter_allows(const device_filter *filter, const device *candidate);
 bool filter_spans_hardware(const motley_runtime *runtime, const device_filter *filter);
 /* An offer as a policy sees it: taking `seconds`, with the link, the power and the price. */
 motley_choice choice_price(const motley_runtime *runtime, const motley_choice *offered,

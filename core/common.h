@@ -2,6 +2,9 @@
 #ifndef CORE_COMMON_H
 #define CORE_COMMON_H
 
+#include "support/arrays.h"
+#include "support/clock.h"
+#include "support/errors.h"
 #include "support/options.h"
 
 #include <motley/frontend.h>
@@ -12,14 +15,8 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
-#include <time.h>
 
 #define CACHE_LINE 64
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
-
-#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
-
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL(error, MOTLEY_NO_MEMORY, "out of memory")
 
 /* For the arguments of public calls. */
 #define REQUIRE(condition, error)                                                                  \
@@ -34,22 +31,6 @@ static inline motley_error *error_clear(motley_error *error) {
     error->status = MOTLEY_OK;
     error->message[0] = '\0';
     return error;
-}
-
-static inline const char *error_text(const motley_error *error) {
-    return error && error->message[0] ? error->message : "no reason given";
-}
-
-/* Puts `context` before the message of a call that failed with `status`. */
-static inline motley_status error_within(motley_error *error, motley_status status,
-                                         const char *context) {
-    return MOTLEY_FAIL(error, status, "%s: %s", context, error_text(error));
-}
-
-static inline uint64_t now_ns(void) {
-    struct timespec time;
-    (void)clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
 }
 
 static inline const char *text_or_empty(const char *text) {
@@ -68,9 +49,5 @@ static inline void read_sized(void *ours, uint32_t our_size, const void *theirs)
     memcpy(ours, &our_size, sizeof our_size);
 }
 #define READ_SIZED(ours, theirs) read_sized(&(ours), sizeof(ours), (theirs))
-
-/* An entry of an array whose stride is the size that its first entry states. */
-#define SIZED_AT(array, index)                                                                     \
-    ((__typeof__(&*(array)))((const char *)(array) + (size_t)(index) * (array)->struct_size))
 
 #endif

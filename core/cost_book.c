@@ -1,7 +1,7 @@
 /* Opens and closes the book, and gives devices the keys that their costs are kept under. */
 #include "cost_book.h"
 
-#include "hash.h"
+#include "support/hash.h"
 
 /* A plugin's settings may choose its kernels or, for a simulated device, its speed. */
 static uint64_t hash_plugin(uint64_t hash, const plugin *owner) {

@@ -1,6 +1,6 @@
 /* What makes two regions the same region, in this process or another. */
 #include "costs.h"
-#include "hash.h"
+#include "support/hash.h"
 
 static uint64_t hash_shape(uint64_t hash, const motley_view *view) {
     hash = hash_word(hash_word(hash, view->dtype), (uint64_t)view->rank);

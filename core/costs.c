@@ -1,7 +1,7 @@
 /* Learning, and predicting from what was learned. */
 #include "cost_book.h"
 
-#include "hash.h"
+#include "support/hash.h"
 
 #include <math.h>
 

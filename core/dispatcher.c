@@ -1,6 +1,5 @@
 #include "dispatcher.h"
 
-#include "clock.h"
 #include "thread.h"
 
 motley_status dispatcher_create(motley_runtime *runtime, motley_error *error) {

@@ -54,6 +54,12 @@ void dispatcher_stop(dispatcher *loop);
 motley_status dispatcher_start(dispatcher *loop, motley_error *error);
 void dispatcher_post(dispatcher *loop, event *happening, uint64_t at_ns);
 
+/* A simulated clock may not move while a worker has something to do. Call these only if the runtime
+ * is simulated: the first when a task is queued for a worker, and the second once that worker has
+ * finished with it and made its successors ready, or it was removed. */
+void clock_hold(motley_runtime *runtime);
+void clock_release(motley_runtime *runtime);
+
 /* For the dispatcher's own thread. */
 void dispatcher_watch(dispatcher *loop, watcher *waiting);
 

@@ -344,7 +344,7 @@ motley_status motley_graph_finish(motley_graph *graph, motley_error *error) {
     motley_error problem;
     motley_status status = finish_graph(graph, NULL, &last_symbol, error_clear(&problem));
     if (status != MOTLEY_OK)
-        return MOTLEY_FAIL(error, status, "%s: %s", graph->info.name, error_text(&problem));
+        return error_from(error, status, graph->info.name, &problem);
     graph->state = GRAPH_FINISHED;
     return MOTLEY_OK;
 }

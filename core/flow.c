@@ -77,6 +77,5 @@ static motley_status take_turn(frame *running, const plan_step *step, motley_err
 }
 
 motley_status flow_turn(frame *running, const plan_step *step, motley_error *error) {
-    motley_status status = take_turn(running, step, error);
-    return status == MOTLEY_OK ? status : error_at_node(error, status, &step->control->info);
+    return error_at_node(error, take_turn(running, step, error), &step->control->info);
 }

@@ -1,7 +1,7 @@
 /* What the policy is told about a stage's jobs, and its plan for them. */
 #include "jobs.h"
 
-#include "pool.h"
+#include "policies.h"
 
 /* Costs settle within a few runs, so the plan is made again less and less often. */
 enum { EAGER_RUNS = 4, LONGEST_BETWEEN_PLANS = 256 };
@@ -174,7 +174,7 @@ static motley_status ask_for_plan(job_question *asking, job_graph *graph, motley
         placement.flags |= MOTLEY_PLACEMENT_ANSWERED;
         recall_answers(asking, graph);
     }
-    MOTLEY_TRY(pool_place(graph->runtime->pool, &placement, error));
+    MOTLEY_TRY(policies_place(graph->runtime->policies, &placement, error));
     bool has_holds = false;
     for (uint32_t i = 0; i < graph->count; i++) {
         const motley_group *group = &asking->groups[i];

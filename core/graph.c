@@ -46,20 +46,6 @@ const motley_graph_info *motley_graph_describe(const motley_graph *graph) {
     return graph->state == GRAPH_FINISHED ? &graph->info : NULL;
 }
 
-const char *node_label(const motley_node *node, char *text, size_t size) {
-    const motley_value *output = motley_node_output(node, 0);
-    if (*node->name || !output)
-        (void)snprintf(text, size, "node \"%.120s\" (%.60s)", node->name, node->op);
-    else
-        (void)snprintf(text, size, "the %.60s node that makes \"%.120s\"", node->op, output->name);
-    return text;
-}
-
-motley_status error_at_node(motley_error *error, motley_status status, const motley_node *node) {
-    char label[256];
-    return error_within(error, status, node_label(node, label, sizeof label));
-}
-
 /* Values */
 
 /* NULL stays NULL. */
@@ -298,7 +284,7 @@ static motley_status append_node(motley_graph *graph, const motley_node_desc *de
         status = copy_attributes(graph, desc, &node->info, error);
     if (status == MOTLEY_OK)
         status = adopt_children(graph, desc, node, error);
-    return status == MOTLEY_OK ? status : error_at_node(error, status, &node->info);
+    return error_at_node(error, status, &node->info);
 }
 
 motley_status motley_graph_add_node(motley_graph *graph, const motley_node_desc *desc,

@@ -106,12 +106,6 @@ static inline double node_work(const motley_node *node, double flops, double byt
     for (const node_use *(use) = (node)->uses.items;                                               \
          (use) && (use) < (node)->uses.items + (node)->uses.count; (use)++)
 
-/* graph.c */
-/* Such as: node "conv1" (Conv). */
-const char *node_label(const motley_node *node, char *text, size_t size);
-/* Puts the node's label before the error's message. */
-motley_status error_at_node(motley_error *error, motley_status status, const motley_node *node);
-
 /* order.c. Checks that everything read has a source, and sorts the nodes. */
 motley_status graph_sort(motley_graph *graph, motley_error *error);
 

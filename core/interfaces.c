@@ -1,10 +1,6 @@
-/* A plugin's tables. The core checks the kinds that it knows, and only lists any other. */
+/* A plugin's tables. The core keeps copies of the four kinds that it calls, and lists them all. */
 #include "runtime.h"
-
-#include <motley/market.h>
-#include <motley/router.h>
-#include <motley/runner.h>
-#include <motley/transport.h>
+#include "support/required.h"
 
 static const void *find_table(const motley_plugin *described, const char *name) {
     for (uint32_t i = 0; i < described->interface_count; i++)
@@ -40,118 +36,21 @@ static motley_status list_names(motley_runtime *runtime, plugin *loaded, motley_
     return MOTLEY_OK;
 }
 
-#define REQUIRE_FUNCTION(kind, function)                                                           \
-    do {                                                                                           \
-        if (!loaded->kind.function)                                                                \
-            return MOTLEY_FAIL(error, MOTLEY_INVALID, "its " #kind " table lacks " #function);     \
-    } while (0)
-
-static motley_status read_processor(plugin *loaded, const void *table, motley_error *error) {
-    READ_SIZED(loaded->processor, table);
-    REQUIRE_FUNCTION(processor, device);
-    REQUIRE_FUNCTION(processor, claim);
-    REQUIRE_FUNCTION(processor, prepare);
-    REQUIRE_FUNCTION(processor, submit);
-    REQUIRE_FUNCTION(processor, release);
-    if (loaded->processor.bind)
-        REQUIRE_FUNCTION(processor, unbind);
-    return MOTLEY_OK;
-}
-
-static motley_status read_frontend(plugin *loaded, const void *table, motley_error *error) {
-    READ_SIZED(loaded->frontend, table);
-    REQUIRE_FUNCTION(frontend, has_domain);
-    REQUIRE_FUNCTION(frontend, describe);
-    REQUIRE_FUNCTION(frontend, infer);
-    REQUIRE_FUNCTION(frontend, flops);
-    return MOTLEY_OK;
-}
-
-static motley_status read_policy(plugin *loaded, const void *table, motley_error *error) {
-    READ_SIZED(loaded->policy, table);
-    REQUIRE_FUNCTION(policy, place);
-    REQUIRE_FUNCTION(policy, push);
-    REQUIRE_FUNCTION(policy, pop);
-    return MOTLEY_OK;
-}
-
-static motley_status read_transform(plugin *loaded, const void *table, motley_error *error) {
-    READ_SIZED(loaded->transform, table);
-    REQUIRE_FUNCTION(transform, apply);
-    return MOTLEY_OK;
-}
-
-/* The core calls no market, runner, transport or router, so their copies are not kept. */
-static motley_status read_market(plugin *unused, const void *table, motley_error *error) {
-    (void)unused;
-    struct {
-        motley_market market;
-    } copy, *loaded = &copy;
-    READ_SIZED(loaded->market, table);
-    REQUIRE_FUNCTION(market, open);
-    REQUIRE_FUNCTION(market, close);
-    REQUIRE_FUNCTION(market, apply);
-    REQUIRE_FUNCTION(market, query);
-    REQUIRE_FUNCTION(market, snapshot);
-    return MOTLEY_OK;
-}
-
-static motley_status read_runner(plugin *unused, const void *table, motley_error *error) {
-    (void)unused;
-    struct {
-        motley_runner runner;
-    } copy, *loaded = &copy;
-    READ_SIZED(loaded->runner, table);
-    REQUIRE_FUNCTION(runner, check);
-    REQUIRE_FUNCTION(runner, run);
-    return MOTLEY_OK;
-}
-
-static motley_status read_transport(plugin *unused, const void *table, motley_error *error) {
-    (void)unused;
-    struct {
-        motley_transport transport;
-    } copy, *loaded = &copy;
-    READ_SIZED(loaded->transport, table);
-    REQUIRE_FUNCTION(transport, is_launched);
-    REQUIRE_FUNCTION(transport, join);
-    REQUIRE_FUNCTION(transport, leave);
-    REQUIRE_FUNCTION(transport, split);
-    REQUIRE_FUNCTION(transport, send);
-    REQUIRE_FUNCTION(transport, receive);
-    REQUIRE_FUNCTION(transport, broadcast);
-    REQUIRE_FUNCTION(transport, gather);
-    REQUIRE_FUNCTION(transport, sum);
-    REQUIRE_FUNCTION(transport, sum_parts);
-    REQUIRE_FUNCTION(transport, complain);
-    REQUIRE_FUNCTION(transport, abort);
-    return MOTLEY_OK;
-}
-
-static motley_status read_router(plugin *unused, const void *table, motley_error *error) {
-    (void)unused;
-    struct {
-        motley_router router;
-    } copy, *loaded = &copy;
-    READ_SIZED(loaded->router, table);
-    REQUIRE_FUNCTION(router, route);
-    return MOTLEY_OK;
-}
-
 motley_status interfaces_read(motley_runtime *runtime, plugin *loaded, motley_error *error) {
-    static const struct {
-        const char *name;
-        motley_status (*read)(plugin *loaded, const void *table, motley_error *error);
-    } known[] = {
-        {MOTLEY_PROCESSOR_INTERFACE, read_processor}, {MOTLEY_FRONTEND_INTERFACE, read_frontend},
-        {MOTLEY_POLICY_INTERFACE, read_policy},       {MOTLEY_TRANSFORM_INTERFACE, read_transform},
-        {MOTLEY_MARKET_INTERFACE, read_market},       {MOTLEY_RUNNER_INTERFACE, read_runner},
-        {MOTLEY_TRANSPORT_INTERFACE, read_transport}, {MOTLEY_ROUTER_INTERFACE, read_router}};
+    const motley_plugin *described = &loaded->described;
     MOTLEY_TRY(list_names(runtime, loaded, error));
-    for (size_t i = 0; i < COUNT_OF(known); i++) {
-        const void *table = find_table(&loaded->described, known[i].name);
-        if (table)
-            MOTLEY_TRY(known[i].read(loaded, table, error));
+    for (uint32_t i = 0; i < described->interface_count; i++) {
+        const motley_interface *offered = SIZED_AT(described->interfaces, i);
+        const char *missing = missing_function(offered->name, offered->table);
+        if (missing)
+            return MOTLEY_FAIL(error, MOTLEY_INVALID, "its %.*s table lacks %s",
+                               (int)strcspn(offered->name, "/"), offered->name, missing);
     }
+    READ_SIZED(loaded->processor, find_table(described, MOTLEY_PROCESSOR_INTERFACE));
+    READ_SIZED(loaded->frontend, find_table(described, MOTLEY_FRONTEND_INTERFACE));
+    READ_SIZED(loaded->policy, find_table(described, MOTLEY_POLICY_INTERFACE));
+    READ_SIZED(loaded->transform, find_table(described, MOTLEY_TRANSFORM_INTERFACE));
+    if (loaded->processor.bind && !loaded->processor.unbind)
+        return MOTLEY_FAIL(error, MOTLEY_INVALID, "its processor table lacks unbind");
     return MOTLEY_OK;
 }

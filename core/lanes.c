@@ -1,8 +1,5 @@
 #include "lanes.h"
 
-/* A lane that a worker has passed over this many times has its next turn. */
-enum { PASSES_BEFORE_TURN = 32 };
-
 enum { NORMAL_LANE = MOTLEY_PRIORITY_NORMAL - MOTLEY_PRIORITY_BACKGROUND };
 
 /* The slots of a ticket in one of our own lanes: its neighbours, and whether it is queued. */
@@ -71,7 +68,7 @@ bool lanes_remove(lanes *ready, motley_ticket *ticket, int32_t priority) {
 /* The highest lane with tasks, unless a lower one has waited long enough; -1 if all are empty. */
 static int next_lane(const lanes *ready, lane_reader *reader, int lowest) {
     int chosen = -1;
-    for (int index = LANE_COUNT - 1; index >= lowest; index--) {
+    for (int index = PRIORITY_COUNT - 1; index >= lowest; index--) {
         bool has_tasks =
             (index == NORMAL_LANE && reader->has_claim) || ready->by_priority[index].waiting > 0;
         if (!has_tasks)

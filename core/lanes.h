@@ -8,8 +8,6 @@
 
 #include <stdalign.h>
 
-enum { LANE_COUNT = MOTLEY_PRIORITY_CRITICAL - MOTLEY_PRIORITY_BACKGROUND + 1 };
-
 typedef struct lane {
     alignas(CACHE_LINE) atomic_int waiting; /* lags the queue by a moment */
     spin_lock lock;
@@ -18,20 +16,20 @@ typedef struct lane {
 
 typedef struct lanes {
     policy_set *policies;
-    lane by_priority[LANE_COUNT];
+    lane by_priority[PRIORITY_COUNT];
 } lanes;
 
 /* What one worker remembers from pop to pop. */
 typedef struct lane_reader {
     uint32_t worker, turn;
-    uint32_t passed_over[LANE_COUNT];
+    uint32_t passed_over[PRIORITY_COUNT];
     bool has_claim; /* a normal ticket is queued that `waiting` leaves out */
 } lane_reader;
 
 /* The tasks of priority `lowest` or above. */
 static inline int lanes_waiting(const lanes *ready, int32_t lowest) {
     int total = 0;
-    for (int index = lowest - MOTLEY_PRIORITY_BACKGROUND; index < LANE_COUNT; index++) {
+    for (int index = lowest - MOTLEY_PRIORITY_BACKGROUND; index < PRIORITY_COUNT; index++) {
         int count = ready->by_priority[index].waiting;
         total += count > 0 ? count : 0;
     }

@@ -1,8 +1,8 @@
 /* Walks the steps in order and gives each buffer the tightest gap among those still in use, or
  * the lowest of several such. A buffer costs the logarithm of the number alive at once. */
 #include "bulk.h"
-#include "hash.h"
 #include "heap.h"
+#include "support/hash.h"
 
 #define MAX_ARENA_BYTES ((uint64_t)1 << 62)
 

@@ -46,7 +46,7 @@ motley_status motley_graph_load(motley_runtime *runtime, const char *path,
     motley_status status =
         reader->frontend.load_graph(reader->instance, path, &ours, graph, error_clear(&problem));
     status = status == MOTLEY_OK ? motley_graph_finish(graph, error)
-                                 : MOTLEY_FAIL(error, status, "%s: %s", path, error_text(&problem));
+                                 : error_from(error, status, path, &problem);
     if (status == MOTLEY_OK)
         *out_graph = graph;
     else
@@ -63,6 +63,5 @@ motley_status motley_tensor_load(motley_runtime *runtime, const char *path,
     motley_error problem;
     motley_status status =
         reader->frontend.load_tensor(reader->instance, path, out_tensor, error_clear(&problem));
-    return status == MOTLEY_OK ? status
-                               : MOTLEY_FAIL(error, status, "%s: %s", path, error_text(&problem));
+    return status == MOTLEY_OK ? status : error_from(error, status, path, &problem);
 }

@@ -1,5 +1,5 @@
 #include "claims.h"
-#include "pool.h"
+#include "policies.h"
 
 /* Ordering */
 
@@ -115,7 +115,7 @@ static motley_status ask_policy(const claims *gathered, motley_error *error) {
     motley_placement placement = MOTLEY_INIT(
         motley_placement, .group_count = asking.groups.count, .edge_count = asking.edges.count,
         .groups = asking.groups.items, .edges = asking.edges.items);
-    MOTLEY_TRY(pool_place(graph->runtime->pool, &placement, error));
+    MOTLEY_TRY(policies_place(graph->runtime->policies, &placement, error));
 
     for (uint32_t i = 0; i < asking.groups.count; i++) {
         node_group *group = (node_group *)asking.groups.items[i];

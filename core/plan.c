@@ -162,7 +162,7 @@ motley_status motley_plan_create(motley_graph *graph, const motley_plan_options 
         status = prepare_plan(plan, &problem);
     if (status != MOTLEY_OK) {
         motley_plan_release(plan);
-        return MOTLEY_FAIL(error, status, "%s: %s", graph->info.name, error_text(&problem));
+        return error_from(error, status, graph->info.name, &problem);
     }
     *out_plan = plan;
     return MOTLEY_OK;

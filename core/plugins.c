@@ -112,7 +112,7 @@ static motley_status add_plugin(motley_runtime *runtime, const char *name, const
     bool may_be_devices = answer == MOTLEY_NO_MEMORY && loaded->processor.claim;
     destroy_instance(loaded);
     if (status == MOTLEY_NO_MEMORY && !may_be_devices)
-        return MOTLEY_FAIL(error, status, "%s: %s", loaded->info.name, error_text(&problem));
+        return error_from(error, status, loaded->info.name, &problem);
     if (status == MOTLEY_USAGE) /* the user's setting is at fault, not the module */
         return MOTLEY_FAIL(error, status, "%s%s",
                            settings_origin_of(&loaded->settings, problem.message),

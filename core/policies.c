@@ -1,7 +1,6 @@
 #include "policies.h"
 
 #include "names.h"
-#include "pool.h"
 
 #include <pthread.h>
 
@@ -87,15 +86,16 @@ void policies_done(policy_set *set, motley_ticket *ticket, uint32_t worker, doub
 
 /* Decisions */
 
-motley_status pool_place(pool *workers, const motley_placement *placement, motley_error *error) {
-    policy_entry *entry = pool_runtime(workers)->policies->current;
+motley_status policies_place(policy_set *set, const motley_placement *placement,
+                             motley_error *error) {
+    policy_entry *entry = set->current;
     motley_status status = entry->table->place(enter(entry), placement, error);
     leave(entry);
     return status;
 }
 
-uint32_t pool_choose(pool *workers, const motley_decision *decision) {
-    policy_entry *entry = pool_runtime(workers)->policies->current;
+uint32_t policies_choose(policy_set *set, const motley_decision *decision) {
+    policy_entry *entry = set->current;
     uint32_t chosen = MOTLEY_NONE;
     if (entry->table->choose) {
         chosen = entry->table->choose(enter(entry), decision);
@@ -117,7 +117,7 @@ uint32_t motley_runtime_choose(motley_runtime *runtime, const motley_decision *d
     const policy_entry *entry = runtime->policies->current;
     uint32_t best = 0;
     if (entry->table->choose && decision->choice_count > 1)
-        return pool_choose(runtime->pool, decision);
+        return policies_choose(runtime->policies, decision);
     for (uint32_t i = 1; i < decision->choice_count; i++)
         best = seconds_to_end(decision->choices[i]) < seconds_to_end(decision->choices[best])
                    ? i
@@ -125,16 +125,12 @@ uint32_t motley_runtime_choose(motley_runtime *runtime, const motley_decision *d
     return best;
 }
 
-static void tell_of_device(policy_set *set, uint32_t index, bool usable) {
+void policies_device_changed(policy_set *set, uint32_t index, bool usable) {
     for (policy_entry *entry = set->entries; entry < set->entries + set->count; entry++)
         if (entry->table->device_changed) {
             entry->table->device_changed(enter(entry), index, usable);
             leave(entry);
         }
-}
-
-void pool_device_changed(pool *workers, uint32_t index, bool usable) {
-    tell_of_device(pool_runtime(workers)->policies, index, usable);
 }
 
 /* The one in use */
@@ -179,7 +175,7 @@ motley_status policies_create(motley_runtime *runtime, motley_error *error) {
     const setting *chosen = settings_find(&runtime->settings, "policy");
     MOTLEY_TRY(use_policy(set, chosen->texts.items[0], chosen->origin, error));
     for (uint32_t i = 0; i < runtime->devices.count; i++)
-        tell_of_device(set, i, true);
+        policies_device_changed(set, i, true);
     runtime->policies = set;
     return MOTLEY_OK;
 }

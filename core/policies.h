@@ -21,4 +21,13 @@ bool policies_remove(policy_set *set, motley_ticket *ticket);
 bool policies_want_done(const policy_set *set, const motley_ticket *ticket);
 void policies_done(policy_set *set, motley_ticket *ticket, uint32_t worker, double seconds);
 
+/* These two ask the policy in use. */
+motley_status policies_place(policy_set *set, const motley_placement *placement,
+                             motley_error *error);
+/* An index into the decision's choices: the policy's, or else the planned one, or else 0. */
+uint32_t policies_choose(policy_set *set, const motley_decision *decision);
+
+/* Tells every policy, in use or not. */
+void policies_device_changed(policy_set *set, uint32_t index, bool usable);
+
 #endif

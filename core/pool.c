@@ -137,7 +137,7 @@ void pool_done(pool *workers, motley_ticket *ticket) {
     self->is_about_to_pop = self->group == &workers->common && !self->is_giving_way;
     if (self->task_start)
         policies_done(workers->ready.policies, ticket, self->reader.worker,
-                      (double)(now_ns() - self->task_start) * 1e-9);
+                      (double)(steady_ns() - self->task_start) * 1e-9);
 }
 
 static bool run_task(worker *self, int32_t lowest_priority) {
@@ -148,7 +148,7 @@ static bool run_task(worker *self, int32_t lowest_priority) {
     /* A push may have counted on this worker while it was already on its way to another task. */
     shift_wake_for_tasks(self->group);
     uint64_t outer_start = self->task_start;
-    self->task_start = policies_want_done(workers->ready.policies, ticket) ? now_ns() : 0;
+    self->task_start = policies_want_done(workers->ready.policies, ticket) ? steady_ns() : 0;
     workers->execute(ticket);
     self->task_start = outer_start;
     self->is_about_to_pop = false;
@@ -191,8 +191,8 @@ static void nap(worker *self) {
 
 void pool_give_way(pool *workers, uint32_t threads) {
     worker *self = calling_worker(workers);
-    uint64_t start = now_ns();
-    while (pool_is_pressed(workers, threads) && now_ns() - start < GIVE_WAY_NS)
+    uint64_t start = steady_ns();
+    while (pool_is_pressed(workers, threads) && steady_ns() - start < GIVE_WAY_NS)
         if (!run_task_inline(self))
             nap(self);
 }
@@ -216,8 +216,8 @@ static bool wait_for_task(worker *self) {
         else if (polls % POLLS_PER_YIELD)
             cpu_relax();
         else if (!idle_since)
-            idle_since = now_ns();
-        else if (now_ns() - idle_since < (loops_expected(loops) ? TEAM_SPIN_NS : IDLE_SPIN_NS))
+            idle_since = steady_ns();
+        else if (steady_ns() - idle_since < (loops_expected(loops) ? TEAM_SPIN_NS : IDLE_SPIN_NS))
             (void)sched_yield();
         else
             patient = false;

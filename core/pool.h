@@ -53,12 +53,4 @@ void pool_call_helpers(pool *workers, uint32_t count, int32_t priority);
 /* Whether a worker that helps with a loop of this priority is wanted for something else. */
 bool pool_recalls(const pool *workers, uint32_t index, int32_t priority);
 
-/* policies.c. The functions of the policy in use, locked if it needs that. */
-
-motley_status pool_place(pool *workers, const motley_placement *placement, motley_error *error);
-/* An index into the decision's choices: the policy's, or else the planned one, or else 0. */
-uint32_t pool_choose(pool *workers, const motley_decision *decision);
-/* Tells every policy, in use or not. */
-void pool_device_changed(pool *workers, uint32_t index, bool usable);
-
 #endif

@@ -1,5 +1,6 @@
 /* How a run reads and writes the caller's tensors. */
 #include "session.h"
+#include "view.h"
 
 motley_status input_check(const motley_value *input, const motley_view *given,
                           motley_error *error) {
@@ -10,10 +11,7 @@ motley_status input_check(const motley_value *input, const motley_view *given,
         return MOTLEY_FAIL(error, MOTLEY_INVALID, "input \"%s\": got %s, but the model takes %s",
                            input->name, motley_dtype_name(given->dtype),
                            motley_dtype_name(wanted->dtype));
-    bool fits = wanted->rank < 0 || wanted->rank == given->rank;
-    for (int32_t axis = 0; fits && axis < wanted->rank; axis++)
-        fits = wanted->dims[axis] < 0 || wanted->dims[axis] == given->dims[axis];
-    if (fits)
+    if (view_fits(wanted, given))
         return MOTLEY_OK;
     char got[MOTLEY_SHAPE_TEXT_SIZE], takes[MOTLEY_SHAPE_TEXT_SIZE];
     return MOTLEY_FAIL(error, MOTLEY_INVALID, "input \"%s\": got shape %s, but the model takes %s",

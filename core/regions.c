@@ -1,4 +1,5 @@
 /* Which groups share a region, and which other devices could take it over. */
+#include "costs.h"
 #include "residency.h"
 #include "rivals.h"
 

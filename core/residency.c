@@ -1,7 +1,7 @@
 #include "residency.h"
 
 #include "bulk.h"
-#include "pool.h"
+#include "policies.h"
 
 static memory_space *space_of(const replica *copy) {
     return &copy->of->runtime->dispatcher->spaces[copy->space];
@@ -139,7 +139,7 @@ void device_lose(motley_runtime *runtime, const device *lost, const char *reason
             continue;
         runtime_log(runtime, MOTLEY_LOG_WARNING, "device %s is lost, and gets no more work: %s",
                     each->info.name, reason);
-        pool_device_changed(runtime->pool, i, false);
+        policies_device_changed(runtime->policies, i, false);
     }
 }
 

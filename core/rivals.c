@@ -1,7 +1,8 @@
 #include "rivals.h"
 
-#include "hash.h"
 #include "pool.h"
+#include "session.h"
+#include "support/hash.h"
 
 static bool are_rivals(const device *a, const device *b) {
     return a != b && a->info.hardware_index == b->info.hardware_index;

@@ -6,7 +6,10 @@
 #ifndef CORE_RIVALS_H
 #define CORE_RIVALS_H
 
-#include "session.h"
+#include "plan.h"
+
+struct binding;
+struct frame;
 
 /* Fills the claims' `model` and `paces`. False when memory is out. */
 bool rivals_recall(claims *gathered);
@@ -15,9 +18,9 @@ bool rivals_recall(claims *gathered);
 void rivals_find_leader(motley_plan *plan, const claims *placed);
 
 /* Once the binding of a plan that runs in order has its steps. */
-void rivals_bind(binding *sized, const frame *running);
+void rivals_bind(struct binding *sized, const struct frame *running);
 
 /* After the last region of a binding that has a `pace_cell`. */
-void rivals_record(binding *sized, const frame *running);
+void rivals_record(struct binding *sized, const struct frame *running);
 
 #endif

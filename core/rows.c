@@ -137,5 +137,5 @@ motley_status motley_graph_check_rows(motley_graph *graph, motley_error *error) 
     arena_free(&proof.scratch);
     if (status == MOTLEY_OK)
         return status;
-    return MOTLEY_FAIL(error, status, "%s: %s", graph->info.name, error_text(&problem));
+    return error_from(error, status, graph->info.name, &problem);
 }

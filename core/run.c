@@ -1,5 +1,6 @@
 /* Takes a run through its frames, stages and steps. */
 #include "rivals.h"
+#include "session.h"
 
 static motley_status run_region(frame *running, bound_step *next, motley_error *error) {
     motley_choice forecast = step_forecast(next, 0);
@@ -60,6 +61,5 @@ motley_status run_advance(motley_session *session, motley_error *error) {
     if (status == MOTLEY_OK || status == MOTLEY_PENDING)
         return status;
     unwind(session);
-    return MOTLEY_FAIL(error, status, "%s: %s", session->plan->graph->info.name,
-                       error_text(&problem));
+    return error_from(error, status, session->plan->graph->info.name, &problem);
 }

@@ -182,5 +182,5 @@ uint32_t motley_runtime_threads(const motley_runtime *runtime) {
 }
 
 uint64_t motley_runtime_now_ns(const motley_runtime *runtime) {
-    return runtime->is_simulated ? runtime->simulated_ns : now_ns();
+    return runtime->is_simulated ? runtime->simulated_ns : steady_ns();
 }

@@ -38,6 +38,10 @@ typedef struct space {
 
 enum { HOST_SPACE = 0 };
 
+enum { PRIORITY_COUNT = MOTLEY_PRIORITY_CRITICAL - MOTLEY_PRIORITY_BACKGROUND + 1 };
+/* In the workers' queues and the devices', a priority passed over so often has the next turn. */
+enum { PASSES_BEFORE_TURN = 32 };
+
 struct motley_runtime {
     arena memory;
     motley_runtime_options options; /* for its callbacks; the arrays are the caller's */

@@ -103,14 +103,14 @@ motley_status step_compute(bound_step *bound, uint32_t choice, const motley_choi
     const region_choice *chosen = choice_at(bound, choice);
     if (chosen->device->is_lost)
         return MOTLEY_FAIL(error, MOTLEY_DEVICE_LOST, "%s is lost", chosen->device->info.name);
-    uint64_t real_start = now_ns();
+    uint64_t real_start = steady_ns();
     uint64_t start = runtime->is_simulated ? motley_runtime_now_ns(runtime) : real_start;
     bound->work.team = crew;
     bound->work.trace_step = runtime->traces_steps ? trace_step : NULL;
     bound->running = chosen->device;
     motley_status status = submit_and_wait(chosen->device, chosen->prepared,
                                            bound->variants[choice].bound, &bound->work, error);
-    *out_end_ns = start + (now_ns() - real_start);
+    *out_end_ns = start + (steady_ns() - real_start);
     if (status == MOTLEY_DEVICE_LOST && chosen->device->info.space == HOST_SPACE)
         device_lose(runtime, chosen->device, error_text(error));
     if (status != MOTLEY_OK)

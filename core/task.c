@@ -1,6 +1,6 @@
 #include "task.h"
 
-#include "clock.h"
+#include "dispatcher.h"
 #include "team.h"
 #include "tracked.h"
 

@@ -44,7 +44,7 @@ motley_status check_may_go_on(const motley_runtime *runtime, const atomic_bool *
 
 bool yield_is_due(void) {
     static _Thread_local uint64_t due_ns;
-    uint64_t now = now_ns();
+    uint64_t now = steady_ns();
     if (now < due_ns)
         return false;
     due_ns = now + YIELD_PERIOD_NS;

@@ -1,5 +1,6 @@
 /* Offers a graph to the transform plugins before it is planned. */
 #include "plan.h"
+#include "view.h"
 
 static motley_status ask(const plugin *transformer, const device_filter *filter, arena *scratch,
                          motley_transform_request request, motley_graph **out_graph,
@@ -73,9 +74,7 @@ static motley_status check_shapes(const motley_graph *graph, const motley_plan_o
         const motley_value *input = graph->info.inputs[i];
         const motley_view *given = options->input_shapes[i];
         bool fits = given && given->rank <= MOTLEY_MAX_RANK && motley_view_count(given) >= 0 &&
-                    (input->view->rank < 0 || input->view->rank == given->rank);
-        for (int32_t axis = 0; fits && axis < input->view->rank; axis++)
-            fits = input->view->dims[axis] < 0 || input->view->dims[axis] == given->dims[axis];
+                    view_fits(input->view, given);
         char taken[MOTLEY_SHAPE_TEXT_SIZE];
         if (!fits)
             return MOTLEY_FAIL(error, MOTLEY_INVALID,

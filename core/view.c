@@ -43,6 +43,13 @@ static void fill_strides(const motley_view *view, int64_t strides[MOTLEY_MAX_RAN
     }
 }
 
+bool view_fits(const motley_view *wanted, const motley_view *given) {
+    bool fits = wanted->rank < 0 || wanted->rank == given->rank;
+    for (int32_t axis = 0; fits && axis < wanted->rank; axis++)
+        fits = wanted->dims[axis] < 0 || wanted->dims[axis] == given->dims[axis];
+    return fits;
+}
+
 bool view_is_dense(const motley_view *view) {
     if (!view->strides || motley_view_count(view) == 0)
         return true;

@@ -10,6 +10,9 @@ motley_status view_check(const motley_view *view, bool symbolic, motley_error *e
 /* Just the type and shape: dense, and with no elements. */
 motley_view view_shape(const motley_view *view);
 
+/* Whether `given` has the rank and every dimension that `wanted` fixes. */
+bool view_fits(const motley_view *wanted, const motley_view *given);
+
 bool view_is_dense(const motley_view *view);
 
 /* The bytes from a view's lowest element to the end of its highest, relative to its first

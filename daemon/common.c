@@ -1,7 +1,6 @@
 #include "common.h"
 
 #include <sodium.h>
-#include <time.h>
 
 void draw_hex(char *text, size_t size) {
     randombytes_buf(text, size);
@@ -10,18 +9,8 @@ void draw_hex(char *text, size_t size) {
     text[size - 1] = '\0';
 }
 
-static int64_t read_clock(clockid_t clock) {
-    struct timespec now;
-    (void)clock_gettime(clock, &now);
-    return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
-
 int64_t wall_us(void) {
-    return read_clock(CLOCK_REALTIME) / 1000;
-}
-
-uint64_t steady_ns(void) {
-    return (uint64_t)read_clock(CLOCK_MONOTONIC);
+    return (int64_t)(clock_ns(CLOCK_REALTIME) / 1000);
 }
 
 void timer_set(struct event *timer, int64_t us) {

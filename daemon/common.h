@@ -4,22 +4,21 @@
 
 #include "daemon/shared_json.h"
 #include "lib/text/text.h"
+#include "support/arrays.h"
+#include "support/clock.h"
+#include "support/errors.h"
 
 #include <event2/event.h>
 #include <motley/motley.h>
 #include <stdatomic.h>
-
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL((error), MOTLEY_NO_MEMORY, "out of memory")
 
 /* Has a timer fire after so long, or at once if that is negative. */
 void timer_set(struct event *timer, int64_t us);
 
 /* Any thread may call the rest. */
 
-/* Microseconds since 1970; and a clock that never steps. */
+/* Microseconds since 1970. */
 int64_t wall_us(void);
-uint64_t steady_ns(void);
 
 /* The HTTP status that tells a client of such an error. */
 int http_status_of(motley_status status);

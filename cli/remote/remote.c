@@ -269,8 +269,8 @@ static motley_status perform(exchange *call) {
             return status;
         bool is_first = !first_failure_ns;
         if (is_first)
-            first_failure_ns = now_ns();
-        if (now_ns() - first_failure_ns >= (uint64_t)call->server->retry_ns)
+            first_failure_ns = steady_ns();
+        if (steady_ns() - first_failure_ns >= (uint64_t)call->server->retry_ns)
             return status;
         progress_clear();
         if (is_first)

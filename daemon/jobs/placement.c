@@ -12,7 +12,8 @@
 #define USUAL_CORE_FLOPS 5e10
 #define USUAL_BANDWIDTH 1e8
 
-bool placement_allows(const planning *plan, const pool_node *node, const stored_job *job) {
+/* Whether the job may run there, now or when there is room. */
+static bool placement_allows(const planning *plan, const pool_node *node, const stored_job *job) {
     /* With one node, the market has the better words for a region that it does not serve. */
     return node->traits.has.cores && node_suits(node, &job->spec, NULL) == MOTLEY_OK &&
            (!json_is_object(job->claim) || (node->flags & NODE_IS_TRUSTED)) &&

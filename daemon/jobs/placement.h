@@ -19,9 +19,6 @@ typedef struct survey {
     bool has_online_node; /* whether or not it suits */
 } survey;
 
-/* Whether the job may run there, now or when there is room. */
-bool placement_allows(const planning *plan, const pool_node *node, const stored_job *job);
-
 /* Readies the node's `load` and `kept` for this round. */
 pool_node *placement_visit(const planning *plan, pool_node *node);
 

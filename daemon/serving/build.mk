@@ -10,7 +10,6 @@ daemon_serving_libserving_la_SOURCES = \
 	daemon/serving/datatype.h \
 	daemon/serving/describe.c \
 	daemon/serving/engine.c \
-	daemon/serving/hash.h \
 	daemon/serving/infer.c \
 	daemon/serving/inputs.c \
 	daemon/serving/internal.h \

@@ -18,12 +18,11 @@
 #include "message.h"
 #include "number.h"
 #include "signature.h"
+#include "support/arrays.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/queue.h>
-
-#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
 typedef struct serving serving;
 typedef struct served_model served_model;

@@ -1,7 +1,7 @@
 /* Runs a batch: joins its inputs, has the runtime compute, and hands each request its rows. */
 #include "internal.h"
 
-#include "hash.h"
+#include "support/hash.h"
 
 static const motley_graph_info *graph_of(const instance *runner) {
     return runner->engine->signature.graph;
@@ -215,8 +215,8 @@ static motley_status prepare(instance *runner, motley_error *error) {
     for (uint32_t i = 0; i < graph->input_count; i++) {
         MOTLEY_TRY(join_input(runner, i, error));
         const motley_view *view = motley_tensor_view(runner->tensors[i]);
-        runner->shape_hash =
-            hash_numbers(runner->shape_hash + (uint64_t)view->rank, view->dims, (size_t)view->rank);
+        runner->shape_hash = hash_more(hash_word(runner->shape_hash, i), view->dims,
+                                       (size_t)view->rank * sizeof *view->dims);
     }
     return MOTLEY_OK;
 }

@@ -18,7 +18,8 @@ bool scan_fail(scanner *text, const char *format, ...) {
     return false;
 }
 
-bool scan_fail_syntax(scanner *text, const char *expected) {
+/* Fails as text that is not JSON at all. */
+static bool scan_fail_syntax(scanner *text, const char *expected) {
     if (text->at == text->end)
         return scan_fail(text, "the request is not valid JSON: it ends where %s should follow",
                          expected);

@@ -16,9 +16,6 @@ typedef struct scanner {
 
 __attribute__((format(printf, 2, 3))) bool scan_fail(scanner *text, const char *format, ...);
 
-/* Fails as text that is not JSON at all. */
-bool scan_fail_syntax(scanner *text, const char *expected);
-
 /* Fails since `what` is not `expected`, such as "a number"; or is not JSON at all. */
 bool scan_fail_type(scanner *text, const char *what, const char *expected);
 

@@ -1,9 +1,9 @@
 #include "source.h"
 
 #include "daemon/daemon.h"
-#include "hash.h"
 #include "lib/files/files.h"
 #include "pbtxt.h"
+#include "support/hash.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -23,7 +23,8 @@ bool source_is_name(const char *name) {
            text_is_printable(name);
 }
 
-int64_t source_version_number(const char *text) {
+/* The number that a folder's name spells, or -1. */
+static int64_t source_version_number(const char *text) {
     const size_t digits = strspn(text, "0123456789");
     const bool is_number = digits && digits <= 18 && !text[digits] && (*text != '0' || digits == 1);
     return is_number ? strtoll(text, NULL, 10) : -1;
@@ -90,7 +91,7 @@ static mode_t look_at(model_source *source, char path[PATH_MAX], const char *fol
         return 0;
     const int64_t facts[] = {(int64_t)info.st_ino, info.st_size, info.st_ctim.tv_sec,
                              info.st_ctim.tv_nsec};
-    source->stamp += hash_numbers(0, facts, COUNT_OF(facts));
+    source->stamp += hash_more(0, facts, sizeof facts);
     return info.st_mode & S_IFMT;
 }
 

@@ -33,9 +33,6 @@ model_source *source_read(const char *repository, const char *name, json_t *conf
 model_source *source_retain(model_source *source);
 void source_release(model_source *source);
 
-/* The number that a folder's name or a route's segment spells, or -1. */
-int64_t source_version_number(const char *text);
-
 /* A whole file of the model's, followed by a NUL. Errors start with `name`. The caller frees it. */
 motley_status source_read_file(const model_source *source, const char *name, char **out_bytes,
                                size_t *out_size, motley_error *error);

@@ -98,10 +98,7 @@ static void make_room(struct cache *kept, int64_t size) {
 static motley_status await_other(struct cache *kept, const cached_blob *item, attempt *tried,
                                  motley_error *error) {
     while (item->is_coming) {
-        struct timespec until;
-        (void)clock_gettime(CLOCK_REALTIME, &until);
-        until.tv_sec += (until.tv_nsec + WAIT_NS) / 1000000000;
-        until.tv_nsec = (until.tv_nsec + WAIT_NS) % 1000000000;
+        const struct timespec until = timespec_of(clock_ns(CLOCK_REALTIME) + WAIT_NS);
         (void)pthread_cond_timedwait(&kept->has_come, &kept->lock, &until);
         MOTLEY_TRY(attempt_check_stop(tried, error));
     }

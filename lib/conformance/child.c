@@ -1,12 +1,13 @@
 #include "child.h"
 
+#include "support/clock.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { POLL_NS = 1000000, ALIGNMENT = 64 };
@@ -129,21 +130,15 @@ static _Noreturn void be_child(void (*check)(void)) {
 
 /* In the parent */
 
-static double seconds_now(void) {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 /* Returns false if the child had to be killed. */
 static bool await_child(pid_t id, findings *found, uint32_t timeout_seconds, int *out_status) {
     unsigned steps = found->steps;
-    double step_began = seconds_now();
+    double step_began = steady_seconds();
     while (waitpid(id, out_status, WNOHANG) == 0) {
         if (steps != found->steps) {
             steps = found->steps;
-            step_began = seconds_now();
-        } else if (seconds_now() - step_began > timeout_seconds) {
+            step_began = steady_seconds();
+        } else if (steady_seconds() - step_began > timeout_seconds) {
             (void)kill(id, SIGKILL);
             (void)waitpid(id, out_status, 0);
             return false;

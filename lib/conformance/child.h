@@ -6,13 +6,14 @@
 
 #include "conformance.h"
 #include "rules.h"
+#include "support/arrays.h"
+#include "support/splitmix.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 typedef enum ending { CUT_OFF, FINISHED, STOPPED, GAVE_UP, EXITED } ending;
@@ -71,20 +72,12 @@ void *take(size_t count, size_t size);
  * is named, and not only the hang. */
 uint64_t patience_ns(void);
 
-/* A seeded stream: SplitMix64. */
-static inline uint64_t random_next(uint64_t *state) {
-    uint64_t bits = *state += 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return bits ^ bits >> 31;
-}
-
 static inline uint32_t random_below(uint64_t *state, uint32_t bound) {
-    return (uint32_t)((random_next(state) >> 32) * bound >> 32);
+    return (uint32_t)((splitmix_next(state) >> 32) * bound >> 32);
 }
 
 static inline double random_between(uint64_t *state, double low, double high) {
-    return low + (high - low) * (double)(random_next(state) >> 11) * 0x1p-53;
+    return low + (high - low) * fraction_from_bits(splitmix_next(state));
 }
 
 #endif

@@ -67,7 +67,7 @@ static void check_noise(const motley_frontend *frontend, const rig *tested, uint
     step("reading a file of noise");
     uint64_t noise[NOISE_BYTES / sizeof(uint64_t)];
     for (size_t i = 0; i < COUNT_OF(noise); i++)
-        noise[i] = random_next(&seed);
+        noise[i] = splitmix_next(&seed);
     int file = memfd_create("noise", 0);
     if (file < 0 || write(file, noise, sizeof noise) != sizeof noise)
         give_up(MOTLEY_FAILED, "cannot make a file in memory");

@@ -1,6 +1,7 @@
 #include "host.h"
 
 #include "subject.h"
+#include "support/clock.h"
 
 #include <errno.h>
 #include <semaphore.h>
@@ -110,11 +111,7 @@ static void complete_at(motley_fence *fence, uint64_t start_ns, uint64_t end_ns,
 }
 
 static bool has_ended_in_time(watched_fence *fence) {
-    struct timespec until;
-    (void)clock_gettime(CLOCK_REALTIME, &until);
-    uint64_t ns = (uint64_t)until.tv_nsec + patience_ns();
-    until.tv_sec += (time_t)(ns / 1000000000);
-    until.tv_nsec = (long)(ns % 1000000000);
+    const struct timespec until = timespec_of(clock_ns(CLOCK_REALTIME) + patience_ns());
     while (sem_timedwait(&fence->ended, &until) != 0)
         if (errno != EINTR)
             return false;

@@ -55,7 +55,7 @@ static void hear(void *context, const motley_market_event *event) {
     *entry_of(at->ledger, moved->to_kind, moved->to) += moved->amount;
     *entry_of(at->ledger, moved->from_kind, moved->from) -= moved->amount;
     at->digest ^= (uint64_t)moved->amount ^ moved->from << 56 ^ moved->to << 60;
-    at->digest = random_next(&at->digest);
+    at->digest = splitmix_next(&at->digest);
 }
 
 static void write_to_stream(void *stream, const void *data, uint64_t size) {
@@ -192,7 +192,7 @@ static void try_jobs(desk *at) {
 }
 
 static int64_t some(uint64_t *seed, int64_t most) {
-    return random_below(seed, 8) ? (int64_t)(random_next(seed) % (uint64_t)most) : 0;
+    return random_below(seed, 8) ? (int64_t)(splitmix_next(seed) % (uint64_t)most) : 0;
 }
 
 static command random_command(const desk *at, uint64_t *seed) {
@@ -235,7 +235,7 @@ static void try_bad_snapshots(const desk *at, const rig *tested, bytes whole) {
             "it opened a snapshot of %zu bytes that was cut to %zu", whole.size, sizes[i]);
     bytes noise = {take(whole.size, 1), whole.size};
     for (uint64_t i = 0, seed = 7; i < noise.size; i++)
-        noise.data[i] = (char)random_next(&seed);
+        noise.data[i] = (char)splitmix_next(&seed);
     REQUIRE_OR_STOP(RULE_BAD_SNAPSHOTS, open_market(&other, tested, noise) != MOTLEY_OK,
                     "it opened noise");
     free(noise.data);

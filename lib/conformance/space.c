@@ -71,7 +71,7 @@ static void check_round_trips(space where) {
         uint32_t offset = turn < 2 ? 0 : random_below(&seed, TRIP_BYTES);
         uint32_t count = turn < 2 ? TRIP_BYTES : 1 + random_below(&seed, TRIP_BYTES - offset);
         for (uint32_t i = 0; i < count; i++)
-            twin[offset + i] = (unsigned char)random_next(&seed);
+            twin[offset + i] = (unsigned char)splitmix_next(&seed);
         space_write(where, handles[turn % 2], offset, twin + offset, count);
         uint32_t from = offset / 2;
         memset(back, 0, sizeof back);

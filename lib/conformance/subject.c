@@ -2,6 +2,7 @@
 #include "subject.h"
 
 #include "checks.h"
+#include "support/required.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -80,74 +81,33 @@ static void read_name(const char *name) {
             "its file is %s, and should be %s.so", file, name);
 }
 
-#define REQUIRE_FUNCTION(table, function)                                                          \
-    REQUIRE_OR_STOP(RULE_INTERFACES, loaded.table.function, "its " #table " lacks `" #function "`")
+/* `last` is the last field that such a table must have. */
+#define KNOWN(KIND, kind, last)                                                                    \
+    {                                                                                              \
+        MOTLEY_##KIND##_INTERFACE, "motley_" #kind, KIND, &loaded.kind, sizeof loaded.kind,        \
+            END_OF(motley_##kind, last)                                                            \
+    }
 
-static void read_processor(const void *table) {
-    READ_SIZED(motley_processor, loaded.processor, table, release);
-    REQUIRE_FUNCTION(processor, device);
-    REQUIRE_FUNCTION(processor, claim);
-    REQUIRE_FUNCTION(processor, prepare);
-    REQUIRE_FUNCTION(processor, submit);
-    REQUIRE_FUNCTION(processor, release);
-    REQUIRE_OR_STOP(RULE_INTERFACES, !loaded.processor.bind == !loaded.processor.unbind,
-                    "its processor has only one of `bind` and `unbind`");
-}
-
-static void read_policy(const void *table) {
-    READ_SIZED(motley_policy, loaded.policy, table, pop);
-    REQUIRE_FUNCTION(policy, place);
-    REQUIRE_FUNCTION(policy, push);
-    REQUIRE_FUNCTION(policy, pop);
-}
-
-static void read_frontend(const void *table) {
-    READ_SIZED(motley_frontend, loaded.frontend, table, flops);
-    REQUIRE_FUNCTION(frontend, has_domain);
-    REQUIRE_FUNCTION(frontend, describe);
-    REQUIRE_FUNCTION(frontend, infer);
-    REQUIRE_FUNCTION(frontend, flops);
-}
-
-static void read_transform(const void *table) {
-    READ_SIZED(motley_transform, loaded.transform, table, apply);
-    REQUIRE_FUNCTION(transform, apply);
-}
-
-static void read_market(const void *table) {
-    READ_SIZED(motley_market, loaded.market, table, snapshot);
-    REQUIRE_FUNCTION(market, open);
-    REQUIRE_FUNCTION(market, close);
-    REQUIRE_FUNCTION(market, apply);
-    REQUIRE_FUNCTION(market, query);
-    REQUIRE_FUNCTION(market, snapshot);
-}
-
-static void read_runner(const void *table) {
-    READ_SIZED(motley_runner, loaded.runner, table, run);
-    REQUIRE_FUNCTION(runner, check);
-    REQUIRE_FUNCTION(runner, run);
-}
-
-static void read_transport(const void *table) {
-    READ_SIZED(motley_transport, loaded.transport, table, abort);
-    REQUIRE_FUNCTION(transport, is_launched);
-    REQUIRE_FUNCTION(transport, join);
-    REQUIRE_FUNCTION(transport, leave);
-    REQUIRE_FUNCTION(transport, split);
-    REQUIRE_FUNCTION(transport, send);
-    REQUIRE_FUNCTION(transport, receive);
-    REQUIRE_FUNCTION(transport, broadcast);
-    REQUIRE_FUNCTION(transport, gather);
-    REQUIRE_FUNCTION(transport, sum);
-    REQUIRE_FUNCTION(transport, sum_parts);
-    REQUIRE_FUNCTION(transport, complain);
-    REQUIRE_FUNCTION(transport, abort);
-}
-
-static void read_router(const void *table) {
-    READ_SIZED(motley_router, loaded.router, table, route);
-    REQUIRE_FUNCTION(router, route);
+static void read_table(const motley_interface *offered) {
+    static const struct {
+        const char *name, *type;
+        uint32_t flag;
+        void *copy;
+        size_t size, least;
+    } known[] = {KNOWN(PROCESSOR, processor, release), KNOWN(FRONTEND, frontend, flops),
+                 KNOWN(POLICY, policy, pop),           KNOWN(TRANSFORM, transform, apply),
+                 KNOWN(MARKET, market, snapshot),      KNOWN(RUNNER, runner, run),
+                 KNOWN(TRANSPORT, transport, abort),   KNOWN(ROUTER, router, route)};
+    for (size_t k = 0; k < COUNT_OF(known); k++) {
+        if (strcmp(offered->name, known[k].name) != 0)
+            continue;
+        child_findings()->interfaces |= known[k].flag;
+        require_size(*(const uint32_t *)offered->table, known[k].least, known[k].type);
+        copy_sized(known[k].copy, known[k].size, offered->table);
+    }
+    const char *missing = missing_function(offered->name, offered->table);
+    REQUIRE_OR_STOP(RULE_INTERFACES, !missing, "its %.*s lacks `%s`",
+                    (int)strcspn(offered->name, "/"), offered->name, missing ? missing : "");
 }
 
 static bool has_version(const char *name) {
@@ -156,18 +116,6 @@ static bool has_version(const char *name) {
 }
 
 static void read_interfaces(const motley_interface *interfaces, uint32_t count) {
-    static const struct {
-        const char *name;
-        uint32_t flag;
-        void (*read)(const void *table);
-    } known[] = {{MOTLEY_PROCESSOR_INTERFACE, PROCESSOR, read_processor},
-                 {MOTLEY_POLICY_INTERFACE, POLICY, read_policy},
-                 {MOTLEY_FRONTEND_INTERFACE, FRONTEND, read_frontend},
-                 {MOTLEY_TRANSFORM_INTERFACE, TRANSFORM, read_transform},
-                 {MOTLEY_MARKET_INTERFACE, MARKET, read_market},
-                 {MOTLEY_RUNNER_INTERFACE, RUNNER, read_runner},
-                 {MOTLEY_TRANSPORT_INTERFACE, TRANSPORT, read_transport},
-                 {MOTLEY_ROUTER_INTERFACE, ROUTER, read_router}};
     if (!require(RULE_INTERFACES, count && interfaces, "it offers none") || !interfaces)
         stop();
     for (uint32_t i = 0; i < count; i++) {
@@ -175,12 +123,10 @@ static void read_interfaces(const motley_interface *interfaces, uint32_t count) 
         REQUIRE_SIZE(motley_interface, offered, table);
         REQUIRE_OR_STOP(RULE_INTERFACES, has_version(offered->name) && offered->table,
                         "interface %u lacks a table, or a name such as \"processor/1\"", i);
-        for (size_t k = 0; k < COUNT_OF(known); k++)
-            if (strcmp(offered->name, known[k].name) == 0) {
-                child_findings()->interfaces |= known[k].flag;
-                known[k].read(offered->table);
-            }
+        read_table(offered);
     }
+    REQUIRE_OR_STOP(RULE_INTERFACES, !loaded.processor.bind == !loaded.processor.unbind,
+                    "its processor has only one of `bind` and `unbind`");
 }
 
 static void read_settings(const motley_setting *settings, uint32_t count) {

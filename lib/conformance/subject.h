@@ -4,6 +4,7 @@
 
 #include "child.h"
 #include "process.h"
+#include "support/arrays.h"
 
 #include <motley/frontend.h>
 #include <motley/market.h>
@@ -32,10 +33,6 @@ const subject *subject_load(void);
 
 /* What subject_load gave. */
 const subject *subject_loaded(void);
-
-/* Entry `index` of an array whose stride is its first entry's size. */
-#define SIZED_AT(array, index)                                                                     \
-    ((__typeof__(array))((const char *)(array) + (size_t)(index) * (array)->struct_size))
 
 /* Tests error-messages on the result of the plugin's `function`, and returns `status`. */
 motley_status explained(motley_status status, const motley_error *error, const char *function);

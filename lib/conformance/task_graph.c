@@ -6,7 +6,7 @@ enum { CELLS = 16, TASKS = 2000 };
 
 static uint64_t mix(uint64_t from, uint64_t into) {
     uint64_t state = from * 3 + into;
-    return random_next(&state);
+    return splitmix_next(&state);
 }
 
 static motley_status mix_cells(void *context, motley_team *team, const motley_view *const *views,

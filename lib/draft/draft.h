@@ -3,13 +3,12 @@
 #define LIB_DRAFT_H
 
 #include "generated/onnx.pb-c.h"
+#include "support/arrays.h"
 
 #include <motley/base.h>
 #include <setjmp.h>
 #include <stdbool.h>
 #include <string.h>
-
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 /* Of TensorProto; an older schema lacks the last. */
 enum { ONNX_FLOAT = 1, ONNX_UINT8 = 2, ONNX_INT8 = 3, ONNX_INT64 = 7, ONNX_INT4 = 22 };

@@ -4,11 +4,10 @@
 #define LIB_GENERATE_DECODER_H
 
 #include "generate.h"
+#include "support/arrays.h"
+#include "support/errors.h"
 
 #include <limits.h>
-
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL((error), MOTLEY_NO_MEMORY, "out of memory")
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 enum { MAX_END_TOKENS = 16 };
 

@@ -1,5 +1,7 @@
 #include "sampling.h"
 
+#include "support/splitmix.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -48,12 +50,9 @@ static int heaviest_first(const void *left, const void *right) {
                                   : a->token - b->token;
 }
 
-/* From 0 to below 1: SplitMix64's output at this place of the seed's series. */
+/* From 0 to below 1, at this place of the seed's series. */
 static double draw(uint64_t seed, uint64_t place) {
-    uint64_t x = seed + (place + 1) * UINT64_C(0x9e3779b97f4a7c15);
-    x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
-    return (double)((x ^ x >> 31) >> 11) * 0x1p-53;
+    return fraction_from_bits(splitmix_at(seed, place));
 }
 
 static double total_of(const candidate *list, int32_t count) {

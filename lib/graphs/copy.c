@@ -1,8 +1,8 @@
 #include "copy.h"
 
-#include <stdlib.h>
+#include "support/errors.h"
 
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL((error), MOTLEY_NO_MEMORY, "out of memory")
+#include <stdlib.h>
 
 void copy_begin(graph_copy *copy, const motley_api *api, motley_runtime *runtime,
                 motley_graph *source, const char *name, motley_error *error) {

@@ -4,12 +4,11 @@
 #define LIB_KERNELS_INTERNAL_H
 
 #include "queue.h"
+#include "support/clock.h"
+#include "support/errors.h"
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <time.h>
-
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL((error), MOTLEY_NO_MEMORY, "out of memory")
 
 /* An address is a generation above an index. So is a gate, above a count of those who are sending:
  * a record is never freed, and serves another kernel only once its gate is closed and empty. */
@@ -77,12 +76,6 @@ typedef struct turn_state {
     kernel *own;
     bool has_submitted;
 } turn_state;
-
-static inline uint64_t clock_ns(clockid_t which) {
-    struct timespec now;
-    (void)clock_gettime(which, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 /* For a count that only one thread changes at a time. */
 static inline void count_up(_Atomic uint64_t *count, uint64_t more) {

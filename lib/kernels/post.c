@@ -188,7 +188,7 @@ static bool await_outside(motley_kernels *set, motley_address to, const parcel *
         cause = pthread_cond_clockwait(&set->has_changed, &set->lock, CLOCK_MONOTONIC, &end);
     set->waiting_for_bytes--;
     (void)pthread_mutex_unlock(&set->lock);
-    return cause != ETIMEDOUT && clock_ns(CLOCK_MONOTONIC) < end_ns;
+    return cause != ETIMEDOUT && steady_ns() < end_ns;
 }
 
 static motley_status deliver(motley_kernels *set, motley_address to, parcel *sent, bool is_last_try,
@@ -217,7 +217,7 @@ motley_status motley_kernel_send(motley_kernels *kernels, motley_address to,
                                  motley_error *error) {
     parcel sent = {(const char *)messages, .count = count};
     MOTLEY_TRY(check_parcel(kernels, &sent, out_receipt, error));
-    const uint64_t start_ns = timeout_ns ? clock_ns(CLOCK_MONOTONIC) : 0;
+    const uint64_t start_ns = timeout_ns ? steady_ns() : 0;
     const uint64_t end_ns = timeout_ns < INT64_MAX - start_ns ? start_ns + timeout_ns : INT64_MAX;
     motley_status status;
     for (bool has_time = timeout_ns != 0;; has_time = await_outside(kernels, to, &sent, end_ns))

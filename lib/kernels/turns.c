@@ -33,7 +33,7 @@ static void let_go(kernel *own) {
 
 static void end_work(void *context, const motley_error *error) {
     kernel *own = context;
-    own->work_ns = clock_ns(CLOCK_MONOTONIC) - own->work_ns;
+    own->work_ns = steady_ns() - own->work_ns;
     own->work_status = error ? error->status : MOTLEY_OK;
     if (error)
         *own->work_error = *error;
@@ -57,7 +57,7 @@ motley_status motley_turn_submit(motley_turn *turn, motley_session *session,
                     .name = "kernel's work", .callback = end_work, .callback_context = own,
                     .priority = own->desc.priority);
     own->holds = 2;
-    own->work_ns = clock_ns(CLOCK_MONOTONIC);
+    own->work_ns = steady_ns();
     MOTLEY_TRY(motley_session_submit(session, inputs, input_count, outputs, output_count, &options,
                                      NULL, error));
     state->has_submitted = true;
@@ -119,7 +119,7 @@ static outcome give_turn(kernel *own, motley_team *team, bool is_woken) {
 static motley_status take_turns(void *context, motley_team *team, const motley_view *const *views,
                                 motley_error *error) {
     kernel *own = context;
-    const uint64_t start = clock_ns(CLOCK_MONOTONIC);
+    const uint64_t start = steady_ns();
     (void)views, (void)error;
     for (uint64_t before = start;;) {
         const bool is_woken = atomic_exchange(&own->signals, SIGNAL_SCHEDULED) & SIGNAL_WAKE;
@@ -131,7 +131,7 @@ static motley_status take_turns(void *context, motley_team *team, const motley_v
         const outcome result = state == MOTLEY_KERNEL_ACTIVE || (ends && own->drains)
                                    ? give_turn(own, team, is_woken && (!ends || own->is_stalled))
                                    : RESTED;
-        const uint64_t now = result == RESTED && !ends ? before : clock_ns(CLOCK_MONOTONIC);
+        const uint64_t now = result == RESTED && !ends ? before : steady_ns();
         count_up(&own->busy_ns, now - before);
         before = now;
         uint32_t scheduled = SIGNAL_SCHEDULED;

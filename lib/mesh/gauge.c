@@ -23,13 +23,13 @@ static motley_status echo(mesh *ranks, uint32_t other, uint64_t bytes, double *o
     MOTLEY_TRY(mesh_scratch(ranks, bytes, &data, error));
     *out_seconds = INFINITY;
     for (int i = 0; i < ECHOES; i++) {
-        const double start = seconds_now();
+        const double start = steady_seconds();
         if (ranks->rank == 0)
             MOTLEY_TRY(link->send(ranks->link, other, data, bytes, error));
         MOTLEY_TRY(link->receive(ranks->link, other, data, bytes, error));
         if (ranks->rank)
             MOTLEY_TRY(link->send(ranks->link, other, data, bytes, error));
-        *out_seconds = fmin(*out_seconds, (seconds_now() - start) / 2);
+        *out_seconds = fmin(*out_seconds, (steady_seconds() - start) / 2);
     }
     return MOTLEY_OK;
 }
@@ -54,8 +54,8 @@ static motley_status time_products(const mesh *ranks, motley_session *session,
     MOTLEY_TRY(motley_session_run(session, tensors, 1, tensors + 1, 1, error));
     const uint64_t start_ns = motley_runtime_now_ns(ranks->runtime);
     int count = 0;
-    for (const double end = seconds_now() + PRODUCTS_TIME;
-         count < LEAST_PRODUCTS || seconds_now() < end; count++)
+    for (const double end = steady_seconds() + PRODUCTS_TIME;
+         count < LEAST_PRODUCTS || steady_seconds() < end; count++)
         MOTLEY_TRY(motley_session_run(session, tensors, 1, tensors + 1, 1, error));
     *out_rate = 2e9 * SIDE * SIDE * SIDE * count /
                 fmax(1, (double)(motley_runtime_now_ns(ranks->runtime) - start_ns));

@@ -3,24 +3,17 @@
 #define LIB_MESH_INTERNAL_H
 
 #include "mesh.h"
+#include "support/arrays.h"
+#include "support/clock.h"
+#include "support/errors.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <time.h>
-
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL((error), MOTLEY_NO_MEMORY, "out of memory")
 
 /* Whether there was memory for so many zeroed items, of which there may be none. */
 #define NEW_ARRAY(array, count) (((array) = calloc((size_t)(count) + 1, sizeof *(array))) != NULL)
 
 enum { MAX_STAGES = 32, SIZES_TEXT_SIZE = 64 };
-
-static inline double seconds_now(void) {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 /* sizes.c. Zeros stand for "auto". */
 extern const char *const mesh_axis_names[MESH_AXES];

@@ -1,5 +1,6 @@
 /* The header of a .npy file: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), } */
 #include "npy.h"
+#include "support/arrays.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -7,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define WORD_SIZE 32
 
 static const struct {

@@ -58,7 +58,7 @@ static void add_spelled_bytes(text_buffer *bytes, span token) {
 
 static bool follows_without_space(span token) {
     static const char *const starts[] = {".", "?", "!", ",", "n't", "'m", "'s", "'ve", "'re"};
-    for (size_t i = 0; i < LENGTH_OF(starts); i++)
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
         if (span_starts(token, span_of(starts[i])))
             return true;
     return false;

@@ -4,13 +4,13 @@
 #define LIB_TOKENIZER_INTERNAL_H
 
 #include "lib/text/span.h"
+#include "support/arrays.h"
 #include "tokenizer.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
 #define NO_MEMORY(error) MOTLEY_FAIL((error), MOTLEY_NO_MEMORY, "out of memory")
-#define LENGTH_OF(array) (sizeof(array) / sizeof *(array))
 
 /* Jansson takes no NUL in a key, so the token of that one character is renamed while it is read. */
 #define NUL_TOKEN "\ufdd0NUL"

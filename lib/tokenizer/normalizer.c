@@ -44,7 +44,7 @@ static bool is_chinese(int32_t character) {
     static const int32_t blocks[][2] = {{0x3400, 0x4dbf},   {0x4e00, 0x9fff},   {0xf900, 0xfaff},
                                         {0x20000, 0x2a6df}, {0x2a700, 0x2b81f}, {0x2b920, 0x2ceaf},
                                         {0x2f800, 0x2fa1f}};
-    for (size_t i = 0; i < LENGTH_OF(blocks) && character >= blocks[i][0]; i++)
+    for (size_t i = 0; i < COUNT_OF(blocks) && character >= blocks[i][0]; i++)
         if (character <= blocks[i][1])
             return true;
     return false;
@@ -155,7 +155,7 @@ static motley_status read_step(tokenizer *self, const json_t *part, motley_error
                  {"StripAccents", {map_characters, .options = DROP_MARKS}}};
     if (self->normal_step_count + 3 > MAX_STEPS)
         return MOTLEY_FAIL(error, MOTLEY_LIMIT, "the normalizer has too many steps");
-    for (size_t i = 0; i < LENGTH_OF(plain); i++) {
+    for (size_t i = 0; i < COUNT_OF(plain); i++) {
         if (part_is(part, plain[i].type)) {
             add_step(self, plain[i].step);
             return MOTLEY_OK;

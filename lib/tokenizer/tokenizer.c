@@ -111,7 +111,7 @@ static motley_status read_folder(tokenizer *self, const char *folder, motley_err
                  {"special_tokens_map.json", add_roles, 0},
                  {"tokenizer_config.json", read_config, JSON_DECODE_INT_AS_REAL}};
     char path[PATH_MAX];
-    for (size_t i = 0; i < LENGTH_OF(files); i++) {
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
         if (!folder_has(folder, files[i].name, path) && i > 0)
             continue;
         json_t *content = NULL;

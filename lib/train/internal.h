@@ -11,14 +11,14 @@
 
 #include "data.h"
 #include "lib/graphs/copy.h"
+#include "support/arrays.h"
+#include "support/errors.h"
 #include "support/hash.h"
 #include "weights.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL((error), MOTLEY_NO_MEMORY, "out of memory")
 #define SHAPE_TEXT(view) motley_shape_text((view), NULL, (char[MOTLEY_SHAPE_TEXT_SIZE]){0})
 #define SCALAR_SHAPE (&(motley_view)MOTLEY_INIT(motley_view, .dtype = MOTLEY_FLOAT32))
 #define DIVERGED "; a lower learning rate, or data of a smaller scale, may help"

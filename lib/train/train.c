@@ -1,9 +1,9 @@
 /* The epochs: the order of the rows, the record of the losses, and when to write a checkpoint. */
 #include "internal.h"
 #include "lib/text/text.h"
+#include "support/clock.h"
 
 #include <math.h>
-#include <time.h>
 
 enum { DEFAULT_BATCH = 32, CURVE_POINTS = 200 };
 
@@ -21,12 +21,6 @@ typedef struct course {
     int64_t epoch_steps, total_steps, first_step;
     double saved_at;
 } course;
-
-static double seconds_now(void) {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 __attribute__((format(printf, 2, 3))) static void tell(const trainer *self, const char *format,
                                                        ...) {
@@ -276,13 +270,13 @@ static motley_status after_step(course *run, int64_t epoch, double loss) {
         self->is_follower
             ? MOTLEY_OK
             : request->progress(request->context, share, epoch + 1, loss, self->error);
-    bool is_due = status == MOTLEY_OK
-                      ? seconds_now() - run->saved_at >= (double)self->settings->checkpoint_us / 1e6
-                      : request->mesh != NULL;
+    bool is_due = status == MOTLEY_OK ? steady_seconds() - run->saved_at >=
+                                            (double)self->settings->checkpoint_us / 1e6
+                                      : request->mesh != NULL;
     MOTLEY_TRY(self->engine->collect(self, &is_due));
     if (is_due && !self->is_follower)
         MOTLEY_TRY(checkpoint_write(self, self->error));
-    run->saved_at = is_due ? seconds_now() : run->saved_at;
+    run->saved_at = is_due ? steady_seconds() : run->saved_at;
     return status;
 }
 
@@ -290,7 +284,7 @@ static motley_status after_step(course *run, int64_t epoch, double loss) {
  * judged is judged again. */
 static motley_status run_epoch(course *run, int64_t epoch) {
     trainer *self = &run->self;
-    const double start = seconds_now();
+    const double start = steady_seconds();
     memcpy(run->order, run->learned.rows, (size_t)run->learned.count * sizeof *run->order);
     if (!self->settings->keeps_order)
         shuffle(run->order, run->learned.count, self->settings->seed, epoch);
@@ -299,13 +293,13 @@ static motley_status run_epoch(course *run, int64_t epoch) {
         MOTLEY_TRY(take_step(run, &loss));
         MOTLEY_TRY(after_step(run, epoch, loss));
     }
-    return end_epoch(run, seconds_now() - start);
+    return end_epoch(run, steady_seconds() - start);
 }
 
 static motley_status learn(course *run) {
     trainer *self = &run->self;
     motley_status status = MOTLEY_OK;
-    run->saved_at = seconds_now();
+    run->saved_at = steady_seconds();
     while (status == MOTLEY_OK &&
            (int64_t)json_array_size(self->past.epochs) < self->settings->epochs)
         status = run_epoch(run, (int64_t)json_array_size(self->past.epochs));

@@ -249,7 +249,7 @@ static motley_status bind_steps(binder *b, uint64_t *out_scratch_bytes) {
          plan++) {
         motley_status status = plan->kernel ? bind_step(b, plan) : MOTLEY_OK;
         if (status != MOTLEY_OK)
-            return node_blame(plan->node, status, b->error);
+            return error_at_node(b->error, status, plan->node);
     }
     return buffers_lay_out(region->device->host, b->binding, out_scratch_bytes, b->error);
 }

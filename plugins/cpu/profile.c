@@ -1,13 +1,13 @@
 #include "profile.h"
 
 #include "packed/panels.h"
+#include "support/clock.h"
 
 #include <cblas.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 #ifdef __x86_64__
@@ -92,13 +92,6 @@ enum {
 };
 #define TRIAL_SECONDS 0.1
 
-/* Not the host's clock, which may be a simulated one. */
-static double real_seconds(void) {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 typedef struct trial {
     const cpu_device *device;
     motley_team *team;
@@ -138,10 +131,10 @@ static void copy_blocks(void *context, int64_t begin, int64_t end, uint32_t slot
 
 /* Items a second in the best round, which other programs disturbed least. */
 static double best_rate(trial *setup, motley_loop_body body, int64_t items) {
-    double best = INFINITY, began = real_seconds(), start = began;
+    double best = INFINITY, began = steady_seconds(), start = began;
     for (int round = 0; round < 2 || start - began < TRIAL_SECONDS; round++) {
         setup->device->host->parallel_for(setup->team, items, 1, body, setup);
-        double end = real_seconds();
+        double end = steady_seconds();
         best = fmin(best, end - start);
         start = end;
     }
@@ -153,7 +146,7 @@ typedef struct reading {
 } reading;
 
 static reading take_reading(energy_meter *meter) {
-    reading now = {.seconds = real_seconds()};
+    reading now = {.seconds = steady_seconds()};
     if (meter_read(meter, &now.joules, NULL) != MOTLEY_OK)
         now.joules = NAN;
     return now;

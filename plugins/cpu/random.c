@@ -3,6 +3,7 @@
  * tensors every time; it is not NumPy's or ONNX Runtime's. */
 #include "convert.h"
 #include "operators.h"
+#include "support/splitmix.h"
 #include "walk.h"
 
 #include <math.h>
@@ -15,17 +16,9 @@ typedef struct random_source {
     atomic_uint_fast64_t runs;
 } random_source;
 
-/* Number `index` of SplitMix64. */
-static uint64_t mix(uint64_t seed, uint64_t index) {
-    uint64_t x = seed + (index + 1) * 0x9e3779b97f4a7c15;
-    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
-    x = (x ^ x >> 27) * 0x94d049bb133111eb;
-    return x ^ x >> 31;
-}
-
 /* From 0 to below 1. */
 static double uniform_at(uint64_t stream, int64_t index) {
-    return (double)(mix(stream, (uint64_t)index) >> 11) * 0x1p-53;
+    return fraction_from_bits(splitmix_at(stream, (uint64_t)index));
 }
 
 static motley_status random_prepare(cpu_step *step, motley_error *error) {
@@ -39,13 +32,14 @@ static motley_status random_prepare(cpu_step *step, motley_error *error) {
                seed->kind == MOTLEY_ATTRIBUTE_INTS ? (const void *)seed->ints : seed->floats,
                sizeof source->seed);
     else
-        source->seed = mix(host->now_ns(host), (uintptr_t)source);
+        source->seed = splitmix_at(host->now_ns(host), (uintptr_t)source);
     return MOTLEY_OK;
 }
 
 static uint64_t next_stream(const cpu_step *step) {
     random_source *source = step->prepared;
-    return mix(source->seed, atomic_fetch_add_explicit(&source->runs, 1, memory_order_relaxed));
+    return splitmix_at(source->seed,
+                       atomic_fetch_add_explicit(&source->runs, 1, memory_order_relaxed));
 }
 
 typedef struct draw_job {

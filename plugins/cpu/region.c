@@ -143,7 +143,7 @@ static motley_status prepare_step(cpu_region *region, region_step *step, motley_
                       .team = team};
     motley_status status = step->kernel->prepare(&shown, error);
     step->prepared = shown.prepared;
-    return status == MOTLEY_OK ? status : node_blame(step->node, status, error);
+    return error_at_node(error, status, step->node);
 }
 
 motley_status region_prepare(void *instance, uint32_t index, const motley_region *source,

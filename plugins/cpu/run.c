@@ -63,7 +63,7 @@ motley_status region_submit(void *prepared, void *bound, const motley_work *work
         const uint64_t start_ns = reports ? host->now_ns(host) : 0;
         motley_status status = run_step(each, work, error);
         if (status != MOTLEY_OK)
-            return node_blame(each->step.node, status, error);
+            return error_at_node(error, status, each->step.node);
         if (reports)
             report_step(each, work, start_ns);
     }

@@ -5,17 +5,6 @@
 /* Work below this, a few microseconds, costs more to hand over than to do. */
 #define GRAIN_COST 32768.0
 
-motley_status node_blame(const motley_node *node, motley_status status, motley_error *error) {
-    const motley_value *output = motley_node_output(node, 0);
-    if (!error)
-        return status;
-    if (*node->name || !output)
-        return MOTLEY_FAIL(error, status, "node \"%s\" (%s): %s", node->name, node->op,
-                           error->message);
-    return MOTLEY_FAIL(error, status, "the %s node that makes \"%s\": %s", node->op, output->name,
-                       error->message);
-}
-
 int64_t step_int(const cpu_step *step, uint32_t input, int64_t index) {
     motley_view view = *step->inputs[input];
     view.data = step->in[input];

@@ -6,6 +6,8 @@
 #include "layout.h"
 #include "loops/codes.h"
 #include "loops/loops.h"
+#include "plugins/shared/operands.h"
+#include "support/errors.h"
 
 #include <motley/processor.h>
 
@@ -93,11 +95,6 @@ typedef struct cpu_kernel {
     bool adds;                /* its epilogue can add a tensor, which is input PACKED_ADDEND */
 } cpu_kernel;
 
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL(error, MOTLEY_NO_MEMORY, "out of memory")
-
-/* Puts the node's name before the message, and returns the status. */
-motley_status node_blame(const motley_node *node, motley_status status, motley_error *error);
-
 static inline bool ports_hold(uint32_t ports, uint32_t index) {
     return ports >> (index < 31 ? index : 31) & 1;
 }
@@ -127,14 +124,6 @@ static inline int64_t dtype_size(motley_dtype dtype) {
 
 static inline bool dtype_is_real(motley_dtype dtype) {
     return motley_dtype_code(dtype) >= MOTLEY_CODE_FLOAT && dtype != MOTLEY_BOOL;
-}
-
-/* The product of dimensions `from` to `to - 1`. */
-static inline int64_t dims_product(const motley_view *view, int32_t from, int32_t to) {
-    uint64_t product = 1;
-    for (int32_t axis = from; axis < to; axis++)
-        product *= (uint64_t)view->dims[axis];
-    return (int64_t)product;
 }
 
 /* A tensor as three axes: those before some that are of interest, these, and those after. */

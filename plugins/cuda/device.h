@@ -7,11 +7,10 @@
 #include "libraries.h"
 #include "plugins/gpu/gpu.h"
 #include "pool.h"
+#include "support/arrays.h"
+#include "support/errors.h"
 
 #include <stdatomic.h>
-
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL(error, MOTLEY_NO_MEMORY, "out of memory")
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 enum { CUDA_MAX_DEVICES = 64 };
 

@@ -1,9 +1,9 @@
 #include "device.h"
+#include "support/clock.h"
 
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum { MOST_COPY_SLOTS = 8 };
 
@@ -121,16 +121,9 @@ motley_status lane_follow(cuda_lane *lane, const uint64_t *tokens, uint32_t coun
     return MOTLEY_OK;
 }
 
-/* Not the host's clock, which stands still while a simulated device is loaded. */
-static uint64_t real_ns(void) {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 motley_status lane_await(const cuda_lane *lane, CUevent event, motley_error *error) {
     const cuda_device *device = lane->device;
-    for (const uint64_t start = real_ns(); real_ns() - start < device->owner->spin_ns;) {
+    for (const uint64_t start = steady_ns(); steady_ns() - start < device->owner->spin_ns;) {
         const CUresult result = device->api->cuEventQuery(event);
         if (result != CUDA_ERROR_NOT_READY)
             return driver_check(device->api, result, "cuEventQuery", error);

@@ -45,7 +45,7 @@ static motley_status build(builder *self, uint64_t *out_scratch_bytes) {
         self->unit = &self->region->units[i];
         self->node = self->unit->node;
         if (self->node && !self->is_fused[i])
-            MOTLEY_TRY(node_blame(self->node, lower_unit(self), self->error));
+            MOTLEY_TRY(error_at_node(self->error, lower_unit(self), self->node));
     }
     return builder_finish(self, out_scratch_bytes);
 }

@@ -5,10 +5,9 @@
 #include "gpu.h"
 #include "kernels.h"
 #include "plugins/shared/patterns.h"
+#include "support/errors.h"
 
 #include <pthread.h>
-
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL(error, MOTLEY_NO_MEMORY, "out of memory")
 
 struct gpu_device {
     gpu_device_options options;

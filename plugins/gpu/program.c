@@ -4,14 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-motley_status node_blame(const motley_node *node, motley_status status, motley_error *error) {
-    if (status == MOTLEY_OK || !error)
-        return status;
-    if (*node->name)
-        return MOTLEY_FAIL(error, status, "%s \"%s\": %s", node->op, node->name, error->message);
-    return MOTLEY_FAIL(error, status, "%s: %s", node->op, error->message);
-}
-
 static gpu_buffer locate(const gpu_program *program, const motley_work *work, place where) {
     const uint64_t offset = (uint64_t)where.offset;
     switch (where.kind) {
@@ -56,7 +48,8 @@ motley_status gpu_enqueue(const gpu_program *program, const motley_work *work, v
                           motley_error *error) {
     for (uint32_t i = 0; i < program->step_count; i++) {
         const program_step *step = &program->steps[i];
-        MOTLEY_TRY(node_blame(step->node, enqueue_step(program, step, work, queue, error), error));
+        MOTLEY_TRY(
+            error_at_node(error, enqueue_step(program, step, work, queue, error), step->node));
     }
     return MOTLEY_OK;
 }
@@ -90,7 +83,7 @@ motley_status gpu_fault_check(const gpu_program *program, const gpu_fault *fault
         program->steps[fault->step - 1].ports[FAULT_PORT].kind == PLACE_NONE)
         return MOTLEY_FAIL(error, MOTLEY_FAILED, "the device returned a damaged status");
     const program_step *step = &program->steps[fault->step - 1];
-    return node_blame(step->node, explain(step, fault, error), error);
+    return error_at_node(error, explain(step, fault, error), step->node);
 }
 
 void gpu_unbind(gpu_program *program) {

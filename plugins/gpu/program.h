@@ -26,7 +26,4 @@ struct gpu_program {
     void *tables; /* on the device, or NULL */
 };
 
-/* Puts the node's name before the message, and returns the status. */
-motley_status node_blame(const motley_node *node, motley_status status, motley_error *error);
-
 #endif

@@ -2,12 +2,12 @@
 #ifndef PLUGINS_LINALG_PLUGIN_H
 #define PLUGINS_LINALG_PLUGIN_H
 
+#include "support/arrays.h"
+
 #include <motley/frontend.h>
 #include <motley/linalg.h>
 
 #define LINALG_VERSION 1
-
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 /* operators.c */
 motley_status linalg_describe(void *instance, const motley_node *node, motley_traits *traits,

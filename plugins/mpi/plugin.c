@@ -1,16 +1,15 @@
 /* The transport on MPI. Every operation is MPI's own, in its non-blocking form, so that a rank that
  * waits can give up its core and hear of another's failure. */
 #include "library.h"
+#include "support/arrays.h"
+#include "support/clock.h"
+#include "support/errors.h"
 
 #include <motley/transport.h>
 #include <sched.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL((error), MOTLEY_NO_MEMORY, "out of memory")
 
 #ifndef MPI_LIBRARY
 #define MPI_LIBRARY "libmpi.so.12"
@@ -38,12 +37,6 @@ typedef struct endpoint {
     MPI_Aint *offsets;
     bool is_broken; /* an operation was left unfinished, and its buffer may be gone */
 } endpoint;
-
-static double seconds_now(void) {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 static void nap(double seconds) {
     (void)nanosleep(&(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL);
@@ -89,13 +82,13 @@ static motley_status watch_others(endpoint *self, double waited, motley_error *e
 static motley_status await(endpoint *self, int code, MPI_Request *request, uint64_t bytes,
                            motley_error *error) {
     MOTLEY_TRY(check(self, code, error));
-    for (const double start = seconds_now();;) {
+    for (const double start = steady_seconds();;) {
         for (int poll = 0, is_done = 0; poll < POLLS; poll++) {
             MOTLEY_TRY(check(self, mpi.Test(request, &is_done, &(MPI_Status){0}), error));
             if (is_done)
                 return MOTLEY_OK;
         }
-        const double waited = seconds_now() - start;
+        const double waited = steady_seconds() - start;
         if (self->rank == 0)
             MOTLEY_TRY(watch_others(self, waited, error));
         if (waited < EAGER_TIME + (double)bytes / SLOWEST_LINK)
@@ -240,7 +233,7 @@ static void complain(void *instance, const motley_error *cause) {
     if (self->is_broken || mpi.Isend_c(cause, sizeof *cause, MPI_BYTE, 0, TAG_COMPLAINT,
                                        MPI_COMM_WORLD, &request) != MPI_SUCCESS)
         return;
-    for (const double start = seconds_now(); seconds_now() - start < COMPLAINT_TIME;
+    for (const double start = steady_seconds(); steady_seconds() - start < COMPLAINT_TIME;
          nap(LONGEST_NAP))
         (void)mpi.Test(&request, &(int){0}, &(MPI_Status){0});
 }

@@ -3,6 +3,7 @@
 #define PLUGINS_ONEDNN_DEVICE_H
 
 #include "library.h"
+#include "support/errors.h"
 
 #include <motley/processor.h>
 
@@ -12,7 +13,5 @@ typedef struct device {
     motley_device_info info;
     char description[64];
 } device;
-
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL(error, MOTLEY_NO_MEMORY, "onednn: out of memory")
 
 #endif

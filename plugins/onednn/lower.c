@@ -79,10 +79,7 @@ static motley_status build(builder *b) {
         const operation *op = &b->prepared->operations[i];
         if (b->is_fused[i])
             continue;
-        motley_status status = lower_operation(b, op);
-        if (status != MOTLEY_OK)
-            return MOTLEY_FAIL(b->error, status, "%s \"%s\": %s", op->node->op, op->node->name,
-                               b->error ? b->error->message : "");
+        MOTLEY_TRY(error_at_node(b->error, lower_operation(b, op), op->node));
         builder_retire(b, op);
     }
     return program_finish(b->built, b->error);

@@ -10,10 +10,6 @@
 /* oneDNN's kernels hold a window's sizes, and products of them, in 32 bits. */
 enum { MAX_WINDOW = 1 << 14 };
 
-const float *constant_floats(const motley_value *value) {
-    return value && (value->flags & MOTLEY_VALUE_CONSTANT) ? value->view->data : NULL;
-}
-
 const motley_value *operation_input(const operation *op, uint32_t index) {
     if (index >= op->input_count)
         return NULL;
@@ -41,12 +37,8 @@ static double constant_for(const operation *op, uint32_t index, int64_t channel)
 }
 
 affine operation_affine(const operation *op, int64_t channel) {
-    if (op->kind == OPERATION_BATCH_NORMALIZATION) {
-        double factor =
-            constant_for(op, 1, channel) / sqrt(constant_for(op, 4, channel) + op->epsilon);
-        return (affine){factor,
-                        constant_for(op, 2, channel) - constant_for(op, 3, channel) * factor};
-    }
+    if (op->kind == OPERATION_BATCH_NORMALIZATION)
+        return batch_norm_affine(op->node, channel);
     double constant = constant_for(op, !op->variable, channel);
     switch (op->algorithm) {
     case dnnl_binary_add:

@@ -4,6 +4,7 @@
 #define PLUGINS_ONEDNN_OPERATION_H
 
 #include "library.h"
+#include "plugins/shared/constants.h"
 #include "plugins/shared/patterns.h"
 
 typedef enum operation_kind {
@@ -52,15 +53,9 @@ const motley_value *operation_input(const operation *op, uint32_t index);
 
 /* The constants of an affine operation for one channel. Each is the same for all, or has one
  * element for each. */
-typedef struct affine {
-    double factor, shift;
-} affine;
 affine operation_affine(const operation *op, int64_t channel);
 
 /* Whether a convolution or a product has constant weights that can be packed. */
 bool operation_packs(const operation *op);
-
-/* The elements of a constant; NULL for any other value, and for NULL. */
-const float *constant_floats(const motley_value *value);
 
 #endif

@@ -4,14 +4,13 @@
 #define PLUGINS_ONNX_ONNX_H
 
 #include "plugins/shared/operands.h"
+#include "support/arrays.h"
 
 #include <inttypes.h>
 #include <motley/frontend.h>
 
 /* Raise it only after comparing the new versions of the operators with their rows. */
 #define ONNX_NEWEST_OPSET 29
-
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 /* The children of If. */
 enum { ONNX_THEN_BRANCH, ONNX_ELSE_BRANCH, ONNX_BRANCH_COUNT };

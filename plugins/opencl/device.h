@@ -4,11 +4,10 @@
 
 #include "library.h"
 #include "plugins/gpu/gpu.h"
+#include "support/errors.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
-
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL(error, MOTLEY_NO_MEMORY, "out of memory")
 
 /* Each is in order, and they run at the same time. */
 typedef enum queue_kind { QUEUE_COMPUTE, QUEUE_IN, QUEUE_OUT, QUEUE_COUNT } queue_kind;

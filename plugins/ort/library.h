@@ -2,10 +2,10 @@
 #ifndef PLUGINS_ORT_LIBRARY_H
 #define PLUGINS_ORT_LIBRARY_H
 
+#include "support/errors.h"
+
 #include <motley/processor.h>
 #include <onnxruntime_c_api.h>
-
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL(error, MOTLEY_NO_MEMORY, "ort: out of memory")
 
 /* The releases 1.N that brought the calls used here. */
 enum { OLDEST_RELEASE = 18, PROVIDER_LIBRARY_RELEASE = 22 };

@@ -5,8 +5,7 @@
 
 #include "hlo.h"
 #include "plugins/shared/operands.h"
-
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL((error), MOTLEY_NO_MEMORY, "out of memory")
+#include "support/errors.h"
 
 typedef struct builder builder;
 

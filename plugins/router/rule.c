@@ -1,6 +1,7 @@
 #include "rule.h"
 
 #include "support/fnv.h"
+#include "support/splitmix.h"
 
 #include <stdlib.h>
 
@@ -14,12 +15,9 @@ static bool is_taken(const motley_replica *replica) {
            (rule.takes >> replica->group_kind & 1);
 }
 
-/* SplitMix64's finish, since names that differ in their last letter must weigh independently. */
+/* Mixed once more, since names that differ in their last letter must weigh independently. */
 static uint64_t weigh(const char *session, const char *node) {
-    uint64_t hash = fnv_text(fnv_bytes(FNV_START, session, strlen(session) + 1), node);
-    hash = (hash ^ hash >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    hash = (hash ^ hash >> 27) * UINT64_C(0x94d049bb133111eb);
-    return hash ^ hash >> 31;
+    return splitmix_finish(fnv_text(fnv_bytes(FNV_START, session, strlen(session) + 1), node));
 }
 
 static double load_of(const motley_replica *replica) {

@@ -2,6 +2,7 @@
 noinst_LTLIBRARIES += plugins/shared/libonnxops.la
 plugins_shared_libonnxops_la_SOURCES = \
 	plugins/shared/attention.h \
+	plugins/shared/constants.h \
 	plugins/shared/digits.h \
 	plugins/shared/equation.c plugins/shared/equation.h \
 	plugins/shared/operands.c plugins/shared/operands.h \

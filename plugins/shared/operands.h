@@ -17,6 +17,22 @@
 int64_t operand_int(const motley_view *view, int64_t index);
 double operand_float(const motley_view *view, int64_t index);
 
+/* The product of dimensions `from` to `to - 1`. */
+static inline int64_t dims_product(const motley_view *view, int32_t from, int32_t to) {
+    uint64_t product = 1;
+    for (int32_t axis = from; axis < to; axis++)
+        product *= (uint64_t)view->dims[axis];
+    return (int64_t)product;
+}
+
+/* Whether any output after the first is asked for. */
+static inline bool has_further_outputs(const motley_node *node) {
+    for (uint32_t i = 1; i < node->output_count; i++)
+        if (node->outputs[i])
+            return true;
+    return false;
+}
+
 /* Turns an axis from `-rank` to `rank - 1` into one from 0. */
 motley_status onnx_axis(int64_t axis, int32_t rank, int32_t *out_axis, motley_error *error);
 

@@ -2,12 +2,12 @@
 #ifndef PLUGINS_SIM_H
 #define PLUGINS_SIM_H
 
+#include "support/errors.h"
+
 #include <motley/processor.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL(error, MOTLEY_NO_MEMORY, "out of memory")
 
 enum { SIM_TEXT_SIZE = 128 };
 

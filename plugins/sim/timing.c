@@ -1,5 +1,6 @@
 /* How long work takes on a simulated device, and when it runs. */
 #include "sim.h"
+#include "support/splitmix.h"
 
 #include <math.h>
 
@@ -7,12 +8,8 @@
 #define LEAST_NOISE_FACTOR 0.05
 #define LONGEST_SECONDS 1e6 /* keeps an absurd profile from overflowing the clock */
 
-/* SplitMix64. */
 double sim_random(uint64_t *state) {
-    uint64_t bits = *state += 0x9e3779b97f4a7c15U;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
-    return (double)((bits ^ bits >> 31) >> 11) * 0x1p-53;
+    return fraction_from_bits(splitmix_next(state));
 }
 
 enum { INT8, FLOAT16, FLOAT32, FLOAT64, PRECISION_COUNT };

@@ -3,13 +3,12 @@
 #define PLUGINS_WEBGPU_DEVICE_H
 
 #include "library.h"
+#include "support/errors.h"
 
 #include <motley/processor.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL(error, MOTLEY_NO_MEMORY, "out of memory")
 
 /* WebGPU copies and binds nothing smaller. */
 enum { WORD_BYTES = 4 };

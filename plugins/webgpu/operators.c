@@ -1,19 +1,13 @@
 #include "operators.h"
 
 #include "lower/lower.h"
+#include "plugins/shared/operands.h"
 #include "plugins/shared/patterns.h"
 
 #include <math.h>
 
 /* What a kernel adds to a command buffer's time, at a guess. */
 #define LAUNCH_SECONDS 20e-6
-
-static bool has_further_outputs(const motley_node *node) {
-    for (uint32_t i = 1; i < node->output_count; i++)
-        if (node->outputs[i])
-            return true;
-    return false;
-}
 
 static const char *one_float_result(const motley_node *node) {
     if (node->inputs[0]->view->dtype != MOTLEY_FLOAT32)

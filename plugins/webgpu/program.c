@@ -115,7 +115,7 @@ static motley_status fill_program(program *built, const motley_sizes *sizes,
         const operation *lowered = &region->operations[i];
         motley_status status = lower_operation(&build, lowered, error);
         if (status != MOTLEY_OK)
-            return name_node(lowered->node, status, error);
+            return error_at_node(error, status, lowered->node);
     }
     built->argument_stride =
         round_up(sizeof(kernel_arguments), device->limits.minUniformBufferOffsetAlignment);

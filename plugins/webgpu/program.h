@@ -42,15 +42,6 @@ motley_status program_bind(const webgpu_region *region, const motley_sizes *size
                            program **out_program, uint64_t *out_scratch_bytes, motley_error *error);
 void program_unbind(program *bound);
 
-/* Puts the node before the error's message, and returns `status`. */
-static inline motley_status name_node(const motley_node *node, motley_status status,
-                                      motley_error *error) {
-    if (error)
-        motley_error_set(error, status, "%s \"%s\": %s", node->op,
-                         *node->name ? node->name : node->outputs[0]->name, error->message);
-    return status;
-}
-
 /* A processor's `submit`. */
 motley_status program_post(program *bound, const motley_work *work, motley_error *error);
 

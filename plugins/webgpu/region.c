@@ -1,4 +1,5 @@
 #include "lower/lower.h"
+#include "plugins/shared/constants.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -45,13 +46,10 @@ uint64_t table_bytes(const motley_node *batch_norm) {
 }
 
 static void fill_table(const motley_node *node, float *pairs) {
-    const motley_view *scale = node->inputs[1]->view, *bias = node->inputs[2]->view;
-    const motley_view *mean = node->inputs[3]->view, *variance = node->inputs[4]->view;
-    double epsilon = motley_node_float(node, "epsilon", 1e-5);
-    for (int64_t i = 0; i < motley_view_count(scale); i++) {
-        double factor = operand_float(scale, i) / sqrt(operand_float(variance, i) + epsilon);
-        pairs[2 * i] = (float)factor;
-        pairs[2 * i + 1] = (float)(operand_float(bias, i) - operand_float(mean, i) * factor);
+    for (int64_t i = 0; i < motley_view_count(node->inputs[1]->view); i++) {
+        const affine folded = batch_norm_affine(node, i);
+        pairs[2 * i] = (float)folded.factor;
+        pairs[2 * i + 1] = (float)folded.shift;
     }
 }
 

@@ -104,7 +104,7 @@ static motley_status report_fault(device_job *job, const void *bytes, motley_err
     motley_error_set(error, MOTLEY_INVALID,
                      "index %" PRId64 " in \"%s\" is out of range for an axis of size %d",
                      fault.index, failed->node->inputs[1]->name, failed->arguments.length);
-    return name_node(failed->node, MOTLEY_INVALID, error);
+    return error_at_node(error, MOTLEY_INVALID, failed->node);
 }
 
 motley_status program_post(program *bound, const motley_work *work, motley_error *error) {

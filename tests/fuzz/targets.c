@@ -5,12 +5,11 @@
 #include "lib/tensorfile/npz.h"
 #include "lib/tokenizer/tokenizer.h"
 #include "lib/train/table.h"
+#include "support/arrays.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 enum { MOST_PORTS = 16, MOST_RUN_BYTES = 1 << 20, LONGEST_RUN_NS = 100000000, FREE_DIM = 2 };
 

@@ -2,10 +2,10 @@
 #ifndef TESTS_SUPPORT_H
 #define TESTS_SUPPORT_H
 
+#include "support/arrays.h"
+
 #include <check.h>
 #include <motley/motley.h>
-
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 /* Each test program defines this, and adds its tests to `tests`. */
 void add_tests(TCase *tests);

@@ -1,18 +1,16 @@
 /* Connecting, and waiting for answers no longer than a server that is alive would take. */
 #include "server.h"
+#include "support/clock.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum { MOST_UNANSWERED = 512, OLDEST_SERVER = 130000 };
 
 int64_t server_clock_us(void) {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000) + now.tv_nsec / 1000;
+    return (int64_t)(steady_ns() / 1000);
 }
 
 void server_disconnect(sql *db) {

@@ -36,14 +36,9 @@ static follower find_follower(const region_step *head) {
 }
 
 static bool read_batch_norm(const follower *next, int64_t channel, affine_map *out_map) {
-    const motley_node *node = next->step->node;
-    enum { SCALE, BIAS, MEAN, VARIANCE, COUNT };
-    double terms[COUNT];
-    for (uint32_t i = 0; i < COUNT; i++)
-        terms[i] = constant_floats(node->inputs[i + 1])[channel];
-    double epsilon = motley_node_float(node, "epsilon", DEFAULT_EPSILON);
-    out_map->scale = terms[SCALE] / sqrt(terms[VARIANCE] + epsilon);
-    out_map->shift = terms[BIAS] - terms[MEAN] * out_map->scale;
+    const affine folded = batch_norm_affine(next->step->node, channel);
+    out_map->scale = folded.factor;
+    out_map->shift = folded.shift;
     return true;
 }
 

@@ -73,11 +73,6 @@ bool step_is_float32(const region_step *step) {
     return step_result(step);
 }
 
-const float *constant_floats(const motley_value *value) {
-    bool fits = (value->flags & MOTLEY_VALUE_CONSTANT) && value->view->dtype == MOTLEY_FLOAT32;
-    return fits ? value->view->data : NULL;
-}
-
 static void count_readers(cpu_region *region) {
     for (uint32_t i = 0; i < region->value_count; i++)
         region->values[i].reader_count = 0;

@@ -5,6 +5,7 @@
 
 #include "plugins/cpu/chain.h"
 #include "plugins/cpu/region.h"
+#include "plugins/shared/constants.h"
 
 motley_status fuse_region(cpu_region *region, motley_error *error);
 /* The last pass, which comes once the steps have packed their weights. */
@@ -43,7 +44,5 @@ region_step *private_writer(const region_value *value);
 /* The link of a chain that has one, or NULL. */
 const chain_link *only_link(const region_step *step);
 bool step_is_float32(const region_step *step);
-/* The elements of a float32 constant, or NULL. */
-const float *constant_floats(const motley_value *value);
 
 #endif

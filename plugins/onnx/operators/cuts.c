@@ -1,6 +1,7 @@
 #include "cuts.h"
 
 #include "plugins/shared/equation.h"
+#include "plugins/shared/operands.h"
 #include "shapes.h"
 
 enum { MAX_OPERANDS = 5 }; /* of Slice */
@@ -35,13 +36,6 @@ static bool read_operands(const motley_node *node, const motley_view *views[MAX_
             return false;
     }
     return true;
-}
-
-static bool has_other_outputs(const motley_node *node) {
-    for (uint32_t i = 1; i < node->output_count; i++)
-        if (node->outputs[i])
-            return true;
-    return false;
 }
 
 /* Elements */
@@ -145,7 +139,7 @@ bool cut_conv(const motley_node *node, motley_cut *cut) {
 
 /* The indices of MaxPool count through the whole input. */
 bool cut_pool(const motley_node *node, motley_cut *cut) {
-    return cut->axis < 2 && !has_other_outputs(node) && cut_first_input(node, cut);
+    return cut->axis < 2 && !has_further_outputs(node) && cut_first_input(node, cut);
 }
 
 /* Normalisations and reductions */

@@ -1,18 +1,10 @@
 #include "pool.h"
 
+#include "support/clock.h"
+
 #include <stdlib.h>
 
-enum { PAUSE_AFTER_NS = 100000000, NS_PER_SECOND = 1000000000 };
-
-static int64_t ns_of(struct timespec time) {
-    return (int64_t)time.tv_sec * NS_PER_SECOND + time.tv_nsec;
-}
-
-static struct timespec now(void) {
-    struct timespec time;
-    (void)clock_gettime(CLOCK_MONOTONIC, &time);
-    return time;
-}
+enum { PAUSE_AFTER_NS = 100000000 };
 
 void pool_discard(function_pool *pool, function_instance *used) {
     if (!used)
@@ -27,12 +19,12 @@ void pool_discard(function_pool *pool, function_instance *used) {
 /* Gives one that is to end, or else when it must look again; INT64_MAX for never. */
 static function_instance *tend(function_pool *pool, int64_t *out_due_ns) {
     const motley_host *host = pool->kind.host;
-    const int64_t time = ns_of(now()), keep = host->setting_int(host, "keep");
+    const int64_t time = (int64_t)steady_ns(), keep = host->setting_int(host, "keep");
     int64_t room = host->setting_int(host, "instances");
     *out_due_ns = INT64_MAX;
     pool->is_keeper_resting = true;
     for (function_instance **place = &pool->idle, *each; (each = *place); place = &each->next) {
-        const int64_t waited = time - ns_of(each->idle_since);
+        const int64_t waited = time - each->idle_since_ns;
         if (waited >= keep || room-- <= 0 || pool->is_closing) {
             *place = each->next;
             return each;
@@ -54,7 +46,7 @@ static void *keep_pool(void *context) {
         int64_t due_ns;
         function_instance *ended = tend(pool, &due_ns);
         if (!ended) {
-            const struct timespec due = {due_ns / NS_PER_SECOND, due_ns % NS_PER_SECOND};
+            const struct timespec due = timespec_of((uint64_t)due_ns);
             (void)pthread_cond_clockwait(&pool->has_changed, &pool->lock, CLOCK_MONOTONIC, &due);
             continue;
         }
@@ -87,7 +79,7 @@ void pool_give_back(function_pool *pool, function_instance *used) {
     pool->has_keeper =
         pool->has_keeper || pthread_create(&pool->keeper, NULL, keep_pool, pool) == 0;
     if (pool->has_keeper) {
-        used->idle_since = now();
+        used->idle_since_ns = (int64_t)steady_ns();
         used->next = pool->idle;
         pool->idle = used;
         used = NULL;

@@ -13,7 +13,7 @@ typedef struct function_instance {
     char *key; /* equal for calls that it may answer */
     box *confined;
     char home[PATH_MAX];
-    struct timespec idle_since;
+    int64_t idle_since_ns;
 } function_instance;
 
 typedef struct function_pool {

@@ -2,11 +2,11 @@
 #ifndef PLUGINS_RUNNER_INFERENCE_H
 #define PLUGINS_RUNNER_INFERENCE_H
 
+#include "support/errors.h"
+
 #include <motley/runner.h>
 #include <pthread.h>
 #include <stdbool.h>
-
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL((error), MOTLEY_NO_MEMORY, "out of memory")
 
 typedef struct kept_plan {
     struct kept_plan *next;

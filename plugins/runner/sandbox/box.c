@@ -2,6 +2,7 @@
  */
 #include "internal.h"
 #include "lib/text/text.h"
+#include "support/clock.h"
 #include "support/quantity.h"
 
 #include <fcntl.h>
@@ -12,18 +13,11 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <sysexits.h>
-#include <time.h>
 
 enum { LOOK_MS = 20, MEASURE_MS = 200, NS_PER_MS = 1000000, LEAST_FILE_BYTES = 4096 };
 enum { READS_AT_ONCE = 16 };
 
 #define PROGRESS_MARK "motley:progress "
-
-static uint64_t now_ns(void) {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 * NS_PER_MS + (uint64_t)now.tv_nsec;
-}
 
 static void close_if_open(int *descriptor) {
     if (*descriptor >= 0)
@@ -173,20 +167,20 @@ static motley_status fail_on_space(const box *self, motley_error *error) {
 
 /* The pauses grow with the folders, so that measuring takes a twentieth of a core at most. */
 static motley_status check_disk(box *self, motley_error *error) {
-    const uint64_t start = now_ns();
+    const uint64_t start = steady_ns();
     char written[PATH_MAX];
     int64_t total = 0;
     int cause = path_print(written, "%s/written", self->home);
     cause = cause ? cause : walk_tree(written, add_size, &total);
     cause = cause || !*self->checkpoints ? cause : walk_tree(self->checkpoints, add_size, &total);
-    self->next_measure_ns = start + (uint64_t)MEASURE_MS * NS_PER_MS + 20 * (now_ns() - start);
+    self->next_measure_ns = start + (uint64_t)MEASURE_MS * NS_PER_MS + 20 * (steady_ns() - start);
     if (cause == ENAMETOOLONG)
         return MOTLEY_FAIL(error, MOTLEY_LIMIT, "its folders are nested too deeply");
     return total > self->disk ? fail_on_space(self, error) : MOTLEY_OK;
 }
 
 static motley_status look(box *self, motley_job *job, motley_error *error) {
-    const uint64_t now = now_ns();
+    const uint64_t now = steady_ns();
     MOTLEY_TRY(job->checkpoint(job, self->progress, error));
     if (now >= self->deadline_ns)
         return MOTLEY_FAIL(error, MOTLEY_TIMED_OUT, "it ran past its timeout, %g s",
@@ -272,10 +266,10 @@ static motley_status watch(box *self, motley_job *job, short events, motley_erro
 motley_status box_finish(box *self, motley_job *job, motley_error *error) {
     const motley_status status = watch(self, job, 0, error);
     const motley_host *host = self->owner->host;
-    const uint64_t end_ns = now_ns() + (uint64_t)host->setting_int(host, "grace");
+    const uint64_t end_ns = steady_ns() + (uint64_t)host->setting_int(host, "grace");
     if (status == MOTLEY_CANCELLED && self->warden)
         command(self, WARDEN_TERMINATE);
-    while (status == MOTLEY_CANCELLED && self->warden && now_ns() < end_ns) {
+    while (status == MOTLEY_CANCELLED && self->warden && steady_ns() < end_ns) {
         (void)read_log(self, job);
         if (poll(&(struct pollfd){self->control, POLLIN, 0}, 1, LOOK_MS) > 0)
             break;
@@ -312,7 +306,7 @@ void box_close(box *self) {
 /* Calls */
 
 bool box_resume(box *self) {
-    const uint64_t now = now_ns();
+    const uint64_t now = steady_ns();
     if (self->is_paused)
         command(self, WARDEN_RESUME);
     self->is_paused = false;

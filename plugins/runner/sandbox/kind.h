@@ -4,8 +4,7 @@
 
 #include "lib/text/fields.h"
 #include "sandbox.h"
-
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL((error), MOTLEY_NO_MEMORY, "out of memory")
+#include "support/errors.h"
 
 typedef struct sandboxed {
     const motley_host *host;

@@ -4,11 +4,11 @@
 #ifndef PLUGINS_TRANSFORM_SPLIT_H
 #define PLUGINS_TRANSFORM_SPLIT_H
 
+#include "support/errors.h"
+
 #include <motley/frontend.h>
 #include <motley/transform.h>
 #include <stdbool.h>
-
-#define OUT_OF_MEMORY(error) MOTLEY_FAIL((error), MOTLEY_NO_MEMORY, "out of memory")
 
 enum { MAX_SHARES = 64 };
 

@@ -41,9 +41,6 @@ enum { MOST_OPERANDS = 5 };
 void shapes_of_inputs(const builder *build, const motley_node *node,
                       const motley_view *out_views[MOST_OPERANDS]);
 
-/* Of the dimensions from `first` up to, but not including, `end`. */
-int64_t dims_product(const motley_view *view, int32_t first, int32_t end);
-
 /* The stride of a dense view along an axis of a result of `rank` axes; 0 where it is broadcast. */
 int64_t broadcast_stride(const motley_view *view, int32_t rank, int32_t axis);
 

@@ -7,13 +7,6 @@ void shapes_of_inputs(const builder *build, const motley_node *node,
         out_views[i] = shape_of(build, motley_node_input(node, i));
 }
 
-int64_t dims_product(const motley_view *view, int32_t first, int32_t end) {
-    uint64_t product = 1;
-    for (int32_t axis = first; axis < end; axis++)
-        product *= (uint64_t)view->dims[axis];
-    return (int64_t)product;
-}
-
 int64_t broadcast_stride(const motley_view *view, int32_t rank, int32_t axis) {
     int32_t own = axis - (rank - view->rank);
     return own < 0 || view->dims[own] == 1 ? 0 : dims_product(view, own + 1, view->rank);

@@ -6,6 +6,7 @@
 
 #include "lib/files/files.h"
 #include "protocol.h"
+#include "support/arrays.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,8 +17,6 @@
 
 /* In the keeper's own mounts: a folder in memory with runc's bundle, and all that it binds. */
 #define STAGE "/tmp"
-
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 /* main.c. Both report to the daemon, and exit. The second adds errno's words unless that is 0. */
 _Noreturn void finish(warden_report report);
