@@ -53,6 +53,7 @@ noinst_HEADERS = \
 	support/clock.h \
 	support/embedded.h \
 	support/errors.h \
+	support/flags.h \
 	support/fnv.h \
 	support/half.h \
 	support/hash.h \

@@ -35,7 +35,7 @@ static json_t *describe_device(const motley_device_info *device, json_t *celsius
                      !!(device->flags & MOTLEY_DEVICE_ON_REQUEST), "reference",
                      !!(device->flags & MOTLEY_DEVICE_REFERENCE), "hardware",
                      text_json(device->hardware), "description", text_json(device->description),
-                     "profile", describe_profile(device->profile), "celsius", celsius);
+                     "profile", describe_profile(device->profile), "temperature_celsius", celsius);
 }
 
 static void print_speeds(const motley_profile *profile) {
@@ -94,7 +94,8 @@ static void print_devices(const motley_runtime *runtime, const json_t *report) {
     const motley_device_info *device;
     for (uint32_t i = 0; (device = motley_runtime_device(runtime, i)); i++)
         if (device->hardware_index == i)
-            print_profile(device, json_object_get(json_array_get(devices, i), "celsius"));
+            print_profile(device,
+                          json_object_get(json_array_get(devices, i), "temperature_celsius"));
 }
 
 static motley_status list_devices(invocation *call, motley_error *error) {

@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include "report.h"
+#include "support/flags.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -66,8 +67,6 @@ static const cli_flag flags[] = {
      STORED_IN(shape)},
     {"count", "N", "and how many in a run (default 100000)", COUNT, TAKES_WORKLOAD,
      STORED_IN(count), .least = 1},
-    {"timeout", "SECONDS", "the longest that one step may take (default 60)", COUNT, TAKES_TIMEOUT,
-     STORED_IN(timeout), .least = 1},
     {"server", "URL", "the daemon; by default $MOTLEY_SERVER, or this machine's", TEXT,
      TAKES_SERVER, STORED_IN(server)},
     {"token-file", "FILE", "by default $MOTLEY_TOKEN_FILE, or the local daemon's admin.token", TEXT,
@@ -233,8 +232,12 @@ motley_status options_parse(const cli_syntax *syntax, int count, char **argument
         accepted[i] = (struct option){
             .name = taken[i].name, .has_arg = taken[i].value != NULL, .val = FIRST_FLAG + (int)i};
     /* "-" hands over operands in place, and ":" leaves the complaining to us. */
-    for (int found; (found = getopt_long(count, arguments, "-:h", accepted, NULL)) != -1;)
+    for (int found, at = optind;
+         (found = getopt_long(count, arguments, "-:h", accepted, NULL)) != -1; at = optind) {
+        if (found >= FIRST_FLAG)
+            MOTLEY_TRY(check_whole_flag(arguments[at], taken[found - FIRST_FLAG].name, error));
         MOTLEY_TRY(store_argument(taken, found, arguments, options, error));
+    }
     for (int i = optind; i < count; i++)
         MOTLEY_TRY(add_text(&options->operands, NULL, arguments[i], error));
     if (syntax->is_config && options->operands.count) {

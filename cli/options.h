@@ -12,10 +12,9 @@ enum {
     TAKES_TIMING = 1 << 2,
     TAKES_WORKLOAD = 1 << 3,
     TAKES_CALIBRATE = 1 << 4,
-    TAKES_TIMEOUT = 1 << 5,
-    TAKES_LOAD = 1 << 6,
-    TAKES_SERVER = 1 << 7,
-    TAKES_MESH = 1 << 8
+    TAKES_LOAD = 1 << 5,
+    TAKES_SERVER = 1 << 6,
+    TAKES_MESH = 1 << 7
 };
 
 /* A flag that a command declares itself. It is parsed into cli_options.own as it stands. */
@@ -64,7 +63,6 @@ typedef struct cli_options {
     int64_t size; /* these four are 0 if unset */
     int64_t tile;
     int64_t count;
-    int64_t timeout;
     int64_t runs;
     int64_t warmup;
     int64_t concurrency;

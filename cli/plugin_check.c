@@ -1,8 +1,11 @@
 /* motley plugin check */
 #include "command.h"
 #include "lib/conformance/conformance.h"
+#include "support/quantity.h"
 
 #include <stdlib.h>
+
+#define SECOND_NS INT64_C(1000000000)
 
 enum { DEFAULT_TIMEOUT_SECONDS = 60 };
 
@@ -85,12 +88,23 @@ static motley_status conclude(invocation *call, const conformance_report *verdic
     return MOTLEY_OK;
 }
 
+/* In whole seconds, rounded up. */
+static motley_status read_timeout(const cli_options *given, uint32_t *out_seconds,
+                                  motley_error *error) {
+    const char *text = own_flag_text(given, "timeout");
+    int64_t ns = DEFAULT_TIMEOUT_SECONDS * SECOND_NS;
+    if (text && (!parse_duration(text, &ns) || ns <= 0 || ns > 86400 * SECOND_NS))
+        return MOTLEY_FAIL(error, MOTLEY_USAGE,
+                           "--timeout takes a duration such as 90s, up to 1d, not \"%s\"", text);
+    *out_seconds = (uint32_t)((ns + SECOND_NS - 1) / SECOND_NS);
+    return MOTLEY_OK;
+}
+
 static motley_status check_plugin(invocation *call, motley_error *error) {
     const cli_options *given = call->options;
     conformance_options options = {.file = given->operands.items[0],
-                                   .runtime = *call->runtime_options,
-                                   .timeout_seconds = given->timeout ? (uint32_t)given->timeout
-                                                                     : DEFAULT_TIMEOUT_SECONDS};
+                                   .runtime = *call->runtime_options};
+    MOTLEY_TRY(read_timeout(given, &options.timeout_seconds, error));
     conformance_report *verdict = malloc(sizeof *verdict);
     if (!verdict)
         return OUT_OF_MEMORY(error);
@@ -101,11 +115,16 @@ static motley_status check_plugin(invocation *call, motley_error *error) {
     return status;
 }
 
+static const own_flag flags[] = {{.name = "timeout",
+                                  .value = "DURATION",
+                                  .help = "the longest that one step may take (default 60s)"},
+                                 {0}};
+
 const cli_command plugin_check_command = {
     .name = "plugin check",
     .summary = "Tests a module against the plugin contract",
     .details = "It names each rule that is broken, and compares a processor with cpu, operator by\n"
                "operator. The module runs in child processes, with the settings given here.\n",
-    .syntax = {.operand = "FILE", .takes = TAKES_TIMEOUT},
+    .syntax = {.operand = "FILE", .own_flags = flags},
     .starts_own_runtimes = true,
     .run = check_plugin};

@@ -92,8 +92,8 @@ static const char *find_listen(const motleyd *daemon, const program_settings *va
 
 static http_options read_http_options(motleyd *daemon, const program_settings *values) {
     http_options options = {.listen = find_listen(daemon, values),
-                            .tls_cert = setting_text(values, "daemon.tls_cert", 0),
-                            .tls_key = setting_text(values, "daemon.tls_key", 0),
+                            .tls_cert = setting_text(values, "daemon.tls_cert_file", 0),
+                            .tls_key = setting_text(values, "daemon.tls_key_file", 0),
                             .allow_plain = setting_int(values, "daemon.allow_plain_http"),
                             .limits = {.max_headers = limit_of(values, "http.max_headers"),
                                        .max_body = limit_of(values, "http.max_body"),

@@ -1,6 +1,7 @@
 /* motleyd's command line. Nearly every flag stands for a setting. */
 #include "daemon.h"
 #include "lib/launcher/launcher.h"
+#include "support/flags.h"
 
 #include <getopt.h>
 #include <stdlib.h>
@@ -105,12 +106,15 @@ static motley_status parse(int count, char **arguments, command_line *line, motl
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         accepted[i] = (struct option){
             .name = flags[i].name, .has_arg = flags[i].value != NULL, .val = FIRST_FLAG + (int)i};
-    for (int found; (found = getopt_long(count, arguments, "+:h", accepted, NULL)) != -1;) {
+    for (int found, at = optind;
+         (found = getopt_long(count, arguments, "+:h", accepted, NULL)) != -1; at = optind) {
         if (found == '?')
             return MOTLEY_FAIL(error, MOTLEY_USAGE, "unknown flag %s; see `motleyd --help`",
                                arguments[optind - 1]);
         size_t index = found == 'h' ? COUNT_OF(flags) - 1
                                     : (size_t)((found == ':' ? optopt : found) - FIRST_FLAG);
+        if (found >= FIRST_FLAG)
+            MOTLEY_TRY(check_whole_flag(arguments[at], flags[index].name, error));
         MOTLEY_TRY(take_flag(&flags[index], found == ':' ? NULL : optarg, line, error));
     }
     if (optind < count)

@@ -111,7 +111,8 @@ static const own_flag owner_flags[] = {
      FIELD_CHOICE | FIELD_OR_NONE},
     {"max-gpus", "N", "GPUs at one time", "max_gpus", FIELD_COUNT | FIELD_OR_NONE},
     {"max-queued", "N", "waiting jobs", "max_queued", FIELD_COUNT | FIELD_OR_NONE},
-    {"max-stored", "SIZE", "of all its blobs", "max_stored_bytes", FIELD_SIZE | FIELD_OR_NONE},
+    {"max-stored-bytes", "SIZE", "of all its blobs", "max_stored_bytes",
+     FIELD_SIZE | FIELD_OR_NONE},
     {"max-run-time", "DURATION", "of one job", "max_run_time", FIELD_DURATION | FIELD_OR_NONE},
     {0}};
 

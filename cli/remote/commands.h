@@ -26,7 +26,7 @@ extern const cli_command owner_list_command, owner_show_command, owner_set_comma
 /* clang-format off */
 #define MARKET_COMMANDS(ROW) \
     ROW(show) ROW(quote) ROW(clouds) ROW(accounts) ROW(deposit) ROW(withdraw) ROW(allow) \
-    ROW(statement) ROW(audit) ROW(node) ROW(list) ROW(listings) ROW(tariff) ROW(stake) \
+    ROW(statement) ROW(audit) ROW(node) ROW(provide) ROW(listings) ROW(tariff) ROW(stake) \
     ROW(unstake) ROW(report) ROW(buy) ROW(sell) ROW(amend) ROW(cancel) ROW(orders) ROW(trades) \
     ROW(holdings) ROW(depth) ROW(history) ROW(statistics) ROW(auction) ROW(auctions) ROW(bid) \
     ROW(call_off) ROW(usage)

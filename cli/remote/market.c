@@ -302,7 +302,7 @@ static motley_status show_usage(invocation *call, const market_call *what, motle
               FLAG("tokens", "N", "the millions of tokens that it can serve in an hour")), \
         "Sets a node's provider and region (administrators)", \
         "PATCH", V1 "nodes/%s", {""}, .columns = nodes) \
-    ROW(list, "market list", ask_and_print, "RESOURCE QUANTITY", \
+    ROW(provide, "market provide", ask_and_print, "RESOURCE QUANTITY", \
         FLAGS(NODE, FLAG("price", "AMOUNT", "of the hardware, for one unit"), \
               FLAG("watts", "N", "the power of one"), UNTIL("when the listing ends")), \
         "Lists a part of a node for sale, or with 0 withdraws it", \
@@ -348,9 +348,9 @@ static motley_status show_usage(invocation *call, const market_call *what, motle
               LIMIT), \
         "Shows the prices of past trades", \
         "GET", V1 "history", {"resource"}, .list = "prices", .columns = history) \
-    ROW(statistics, "market statistics", ask_and_print, NULL, NULL, \
+    ROW(statistics, "market stats", ask_and_print, NULL, NULL, \
         "Shows capacity, demand and prices by resource and region", \
-        "GET", V1 "statistics", .list = "statistics", .columns = statistics) \
+        "GET", V1 "stats", .list = "stats", .columns = statistics) \
     ROW(auction, "market auction", ask_and_print, "RESOURCE QUANTITY", \
         FLAGS(FLAG("reserve", "AMOUNT", "the least price"), UNTIL("when it closes"), NODE), \
         "Auctions a block of a listing's hours at one price", \

@@ -47,7 +47,7 @@ static motley_status show_node(invocation *call, motley_error *error) {
                                     {"GPUs used", "used.gpus", AS_IT_IS},
                                     {"processors", "processors", AS_IT_IS},
                                     {"load", "load", AS_IT_IS},
-                                    {"temperature, C", "temperature", AS_IT_IS},
+                                    {"temperature, C", "temperature_celsius", AS_IT_IS},
                                     {"bandwidth a second", "bandwidth", AS_BYTES},
                                     {"cached blobs", "cached_blobs", AS_IT_IS},
                                     {"region", "region", AS_IT_IS},

@@ -64,7 +64,7 @@ static bool find_local_url(const program_settings *settings, parsed_url *parsed)
                                                            : "";
     char text[URL_SIZE];
     (void)snprintf(text, sizeof text, "%s://%s%s",
-                   *setting_text(settings, "daemon.tls_cert", 0) ? "https" : "http", host,
+                   *setting_text(settings, "daemon.tls_cert_file", 0) ? "https" : "http", host,
                    *host ? strrchr(listen, ':') : listen);
     return parse_url(text, parsed);
 }
@@ -124,7 +124,7 @@ static motley_status find(const cli_options *options, const program_settings *se
     target->is_on_this_machine = is_local || chosen->is_loopback;
 
     if (!ca_file && is_local)
-        ca_file = setting_text(settings, "daemon.tls_cert", 0);
+        ca_file = setting_text(settings, "daemon.tls_cert_file", 0);
     if (ca_file && *ca_file && access(ca_file, R_OK) != 0)
         return MOTLEY_FAIL(error, MOTLEY_USAGE, "%s: %s", ca_file, strerror(errno));
     append_text(target->ca_file, PATH_MAX, "%s", ca_file ? ca_file : "");

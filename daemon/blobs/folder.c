@@ -50,7 +50,7 @@ typedef struct search {
 
 static motley_status find_shared(store_call *call, transaction *within, motley_error *error) {
     motleyd *daemon = ((search *)call)->daemon;
-    const char *given = setting_text(daemon->settings, "blobs.folder", 0);
+    const char *given = setting_text(daemon->settings, "blobs.dir", 0);
     blob_folder known;
     char mark[PATH_MAX];
     store_get_blob_folder(within, &known);
@@ -64,7 +64,7 @@ static motley_status find_shared(store_call *call, transaction *within, motley_e
             error, MOTLEY_USAGE,
             "%.300s is not this pool's folder of blobs, which the first coordinator had "
             "at %.300s and which has the file " MARK_FILE "-%s; share that folder, and "
-            "set blobs.folder to where it is here",
+            "set blobs.dir to where it is here",
             given, known.path, known.identity);
     return use_folder(daemon, given, error);
 }
@@ -76,7 +76,7 @@ motley_status blobs_find_folder(motleyd *daemon, motley_error *error) {
         return use_folder(daemon, "", error);
     MOTLEY_TRY(store_is_shared(daemon)
                    ? store_write_now(daemon, &(search){{.run = find_shared}, daemon}.call, error)
-                   : use_folder(daemon, setting_text(daemon->settings, "blobs.folder", 0), error));
+                   : use_folder(daemon, setting_text(daemon->settings, "blobs.dir", 0), error));
     if (!path_print(mark, "%s/" CACHE_MARK, daemon->blob_dir))
         (void)unlink(mark);
     return MOTLEY_OK;
@@ -99,7 +99,7 @@ static int bring_file(const motleyd *daemon, const char *folder, const char *cid
 
 motley_status blobs_move(motleyd *daemon, transaction *within, motley_error *error) {
     char own[PATH_MAX];
-    MOTLEY_TRY(use_folder(daemon, setting_text(daemon->settings, "blobs.folder", 0), error));
+    MOTLEY_TRY(use_folder(daemon, setting_text(daemon->settings, "blobs.dir", 0), error));
     DIR *listing = path_print(own, "%s/blobs", daemon->data_dir) ? NULL : opendir(own);
     int cause = 0;
     for (const struct dirent *entry; listing && !cause && (entry = readdir(listing));)

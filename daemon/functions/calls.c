@@ -140,8 +140,8 @@ static void begin_call(struct functions *part, http_request *request, called_fun
     const bool waits = count_of_owner(part->running, called->owner) >=
                        (size_t)setting_int(settings, "functions.max_calls");
     if (waits && count_of_owner(part->waiting, called->owner) >=
-                     (size_t)setting_int(settings, "functions.max_queue")) {
-        http_fail(request, 429, "as many of your calls wait as functions.max_queue allows");
+                     (size_t)setting_int(settings, "functions.max_queued")) {
+        http_fail(request, 429, "as many of your calls wait as functions.max_queued allows");
         return;
     }
     size_t size;

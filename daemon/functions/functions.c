@@ -53,7 +53,7 @@ static change *change_new(const struct functions *part, http_request *request, j
     change *made = store_request_new(part->daemon, request, body, sizeof *made, run);
     if (made) {
         made->asked.call.done = finish;
-        made->most = setting_int(part->daemon->settings, "functions.max");
+        made->most = setting_int(part->daemon->settings, "functions.max_per_owner");
         made->keep_blobs_us = setting_int(part->daemon->settings, "blobs.keep") / 1000;
     }
     return made;

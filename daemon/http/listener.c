@@ -107,10 +107,11 @@ motley_status listener_open(http_server *server, const http_options *options, mo
     server->is_loopback = is_loopback(address->ai_addr);
     motley_status status = MOTLEY_OK;
     if (!server->is_loopback && !server->tls && !options->allow_plain)
-        status = MOTLEY_FAIL(error, MOTLEY_USAGE,
-                             "%s is not loopback, and plain HTTP would show tokens to the network; "
-                             "set daemon.tls_cert and daemon.tls_key, or daemon.allow_plain_http",
-                             options->listen);
+        status = MOTLEY_FAIL(
+            error, MOTLEY_USAGE,
+            "%s is not loopback, and plain HTTP would show tokens to the network; "
+            "set daemon.tls_cert_file and daemon.tls_key_file, or daemon.allow_plain_http",
+            options->listen);
     else if (!bind_to(server, address) || !write_url(server, options->listen))
         status = MOTLEY_FAIL(error, MOTLEY_FAILED, "cannot listen on %s: %s", options->listen,
                              strerror(errno));

@@ -24,17 +24,18 @@ static const char *first_reason(void) {
 static motley_status read_files(SSL_CTX *tls, const http_options *options, motley_error *error) {
     if (SSL_CTX_use_certificate_chain_file(tls, options->tls_cert) != 1)
         return MOTLEY_FAIL(error, MOTLEY_USAGE,
-                           "daemon.tls_cert: cannot read a PEM certificate from %s: %s",
+                           "daemon.tls_cert_file: cannot read a PEM certificate from %s: %s",
                            options->tls_cert, first_reason());
     bool is_encrypted = false;
     SSL_CTX_set_default_passwd_cb_userdata(tls, &is_encrypted);
     bool is_read = SSL_CTX_use_PrivateKey_file(tls, options->tls_key, SSL_FILETYPE_PEM) == 1;
     SSL_CTX_set_default_passwd_cb_userdata(tls, NULL);
     if (!is_read && ERR_GET_LIB(ERR_peek_error()) != ERR_LIB_X509)
-        return MOTLEY_FAIL(error, MOTLEY_USAGE, "daemon.tls_key: cannot read a PEM key from %s: %s",
+        return MOTLEY_FAIL(error, MOTLEY_USAGE,
+                           "daemon.tls_key_file: cannot read a PEM key from %s: %s",
                            options->tls_key, is_encrypted ? "it needs a password" : first_reason());
     if (!is_read || SSL_CTX_check_private_key(tls) != 1)
-        return MOTLEY_FAIL(error, MOTLEY_USAGE, "daemon.tls_key: %s is not the key of %s",
+        return MOTLEY_FAIL(error, MOTLEY_USAGE, "daemon.tls_key_file: %s is not the key of %s",
                            options->tls_key, options->tls_cert);
     return MOTLEY_OK;
 }
@@ -47,7 +48,7 @@ motley_status tls_load(const http_options *options, SSL_CTX **out_tls, motley_er
         return MOTLEY_OK;
     if (!has_cert || !has_key)
         return MOTLEY_FAIL(error, MOTLEY_USAGE,
-                           "TLS needs both daemon.tls_cert and daemon.tls_key");
+                           "TLS needs both daemon.tls_cert_file and daemon.tls_key_file");
     ERR_clear_error();
     SSL_CTX *tls = SSL_CTX_new(TLS_server_method());
     if (!tls)

@@ -55,8 +55,9 @@ static json_t *describe_node(const node_request *call, transaction *within, cons
         node->traits.has_mpi, "group", json_object_get(told, "group"), "region", node->region,
         "provider", owner_json(within, node->provider), "stake", amount_json(provider.stake),
         "reputation", (double)provider.reputation / MOTLEY_MARKET_ONE, "load",
-        json_object_get(report, "load"), "temperature", json_object_get(report, "temperature"),
-        "bandwidth", json_object_get(report, "bandwidth"), "cached_blobs",
+        json_object_get(report, "load"), "temperature_celsius",
+        json_object_get(report, "temperature_celsius"), "bandwidth",
+        json_object_get(report, "bandwidth"), "cached_blobs",
         (json_int_t)json_object_size(node->facts[FACT_CACHED]), "epoch", (json_int_t)node->epoch,
         "seen_at", text_of_time(node->seen_us).text);
 }

@@ -75,9 +75,9 @@ static motley_status read_rules(const program_settings *values, job_rules *out_r
                        .lease_us = setting_int(values, "jobs.lease") / 1000,
                        .half_life_us = setting_int(values, "jobs.share_half_life") / 1000,
                        .max_nodes = setting_int(values, "pool.max_nodes"),
-                       .forget_us = setting_int(values, "pool.forget") / 1000,
+                       .forget_us = setting_int(values, "pool.keep_offline") / 1000,
                        .check_share = setting_float(values, "pool.check_share"),
-                       .straggler_factor = setting_float(values, "pool.stragglers")};
+                       .straggler_factor = setting_float(values, "pool.straggler_factor")};
     json_t *written =
         json_pack("{s:o}", "pool.forfeit", text_json(setting_text(values, "pool.forfeit", 0)));
     const motley_status status = field_amount(written, "pool.forfeit", &rules.forfeit, error);
@@ -173,7 +173,7 @@ static void metrics(motleyd *daemon, struct evbuffer *text) {
                   (double)jobs->submitted);
     metric_single(text, "motley_jobs_preempted_total", "counter",
                   "Background jobs that were stopped and queued again", (double)jobs->preemptions);
-    metric_single(text, "motley_worker_syncs_total", "counter",
+    metric_single(text, "motley_coordinator_syncs_total", "counter",
                   "Requests in which workers renewed their leases", (double)jobs->syncs);
     metric_family(text, "motley_jobs_ended_total", "counter", "Jobs that have ended");
     for (job_state state = JOB_COMPLETED; state < JOB_STATE_COUNT; state++)

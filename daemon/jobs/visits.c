@@ -30,9 +30,9 @@ static motley_status read_tenures(visit *asked, motley_error *error) {
 }
 
 static motley_status check_report(const json_t *report, motley_error *error) {
-    MOTLEY_TRY(fields_check(report, "load temperature bandwidth", error));
+    MOTLEY_TRY(fields_check(report, "load temperature_celsius bandwidth", error));
     MOTLEY_TRY(field_real(report, "load", 0, 1e6, &(double){0}, error));
-    MOTLEY_TRY(field_real(report, "temperature", -1e3, 1e4, &(double){0}, error));
+    MOTLEY_TRY(field_real(report, "temperature_celsius", -1e3, 1e4, &(double){0}, error));
     return field_real(report, "bandwidth", 0, 1e15, &(double){0}, error);
 }
 

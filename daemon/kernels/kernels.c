@@ -29,10 +29,10 @@ static owner_kernels *home_of(struct kernels *part, const http_request *request)
     const motley_kernels_options options = MOTLEY_INIT(
         motley_kernels_options,
         .flags = setting_int(settings, "kernels.messaging") ? 0 : MOTLEY_KERNELS_NO_MESSAGING,
-        .queue_capacity = (uint32_t)setting_int(settings, "kernels.queue"),
+        .queue_capacity = (uint32_t)setting_int(settings, "kernels.max_queued"),
         .max_message_bytes = (uint32_t)setting_int(settings, "kernels.max_message"),
         .max_hops = (uint32_t)setting_int(settings, "kernels.max_hops"),
-        .max_queued_bytes = (uint64_t)setting_int(settings, "kernels.max_queued"));
+        .max_queued_bytes = (uint64_t)setting_int(settings, "kernels.memory_limit"));
     if (motley_kernels_create(part->daemon->runtime, &options, &home->set, NULL) == MOTLEY_OK)
         return part->owners = home;
     free(home);
@@ -66,7 +66,7 @@ static json_t *describe_metrics(motley_kernels *set, motley_address address) {
     return json_pack("{s:I,s:I,s:I,s:I,s:I,s:I,s:f}", "queued", (json_int_t)sum.queued, "handled",
                      (json_int_t)sum.handled, "sent", (json_int_t)sum.sent, "refused",
                      (json_int_t)sum.refused, "dropped", (json_int_t)sum.dropped, "turns",
-                     (json_int_t)sum.turns, "busy_ms", (double)sum.busy_ns / 1e6);
+                     (json_int_t)sum.turns, "busy_seconds", (double)sum.busy_ns / 1e9);
 }
 
 static json_t *describe(const owner_kernels *home, motley_address address) {
@@ -122,7 +122,7 @@ static motley_status read_creation(creation *wish, const program_settings *setti
     bool activates = true;
     int64_t capacity = 0;
     MOTLEY_TRY(
-        fields_check(spec, "id model state constants output to queue launch activate", error));
+        fields_check(spec, "id model state constants output to max_queued launch activate", error));
     MOTLEY_TRY(field_text(spec, "id", MAX_NAME, &wish->desc.id, error));
     MOTLEY_TRY(check_plain_name("a kernel's \"id\"", wish->desc.id ? wish->desc.id : "",
                                 MOTLEY_KERNEL_ID_SIZE - 1, error));
@@ -137,13 +137,13 @@ static motley_status read_creation(creation *wish, const program_settings *setti
     if (wish->made->to && !setting_int(settings, "kernels.messaging"))
         return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED,
                            "\"to\" needs kernels.messaging, which is switched off");
-    MOTLEY_TRY(
-        field_int(spec, "queue", 1, setting_int(settings, "kernels.queue"), &capacity, error));
+    MOTLEY_TRY(field_int(spec, "max_queued", 1, setting_int(settings, "kernels.max_queued"),
+                         &capacity, error));
     MOTLEY_TRY(field_bool(spec, "launch", &wish->launches, error));
     MOTLEY_TRY(field_bool(spec, "activate", &activates, error));
     wish->desc.flags = activates ? MOTLEY_KERNEL_ACTIVATE_ON_LAUNCH : 0;
     wish->desc.queue_capacity = (uint32_t)capacity;
-    wish->memory_limit = (uint64_t)setting_int(settings, "kernels.max_queued");
+    wish->memory_limit = (uint64_t)setting_int(settings, "kernels.memory_limit");
     return (wish->repository = strdup(setting_text(settings, "serving.models", 0)))
                ? MOTLEY_OK
                : OUT_OF_MEMORY(error);
@@ -166,9 +166,9 @@ static motley_status add_kernel(creation *wish, motley_error *error) {
     if (other && info.state != MOTLEY_KERNEL_TERMINATED)
         return MOTLEY_FAIL(error, STORE_CONFLICT, "you have a kernel \"%s\" already", info.id);
     if (!other && motley_kernels_list(set, NULL, 0) >=
-                      setting_int(made->part->daemon->settings, "kernels.max"))
+                      setting_int(made->part->daemon->settings, "kernels.max_per_owner"))
         return MOTLEY_FAIL(error, STORE_FORBIDDEN,
-                           "you have all the kernels that kernels.max allows");
+                           "you have all the kernels that kernels.max_per_owner allows");
     if (other) {
         motley_kernel_remove(set, before);
         station_unlist(other);
@@ -447,7 +447,7 @@ static void metrics(motleyd *daemon, struct evbuffer *text) {
                   queued);
     metric_single(text, "motley_kernel_messages_total", "counter",
                   "Messages that they have handled", handled);
-    metric_single(text, "motley_kernel_refusals_total", "counter",
+    metric_single(text, "motley_kernel_messages_refused_total", "counter",
                   "Messages that their queues have refused", refused);
 }
 

@@ -333,8 +333,8 @@ static local_model *start_loading(struct language *part, const char *folder) {
     *model = (local_model){
         .chore = {.work = load, .done = after_loading},
         .part = part,
-        .options = {.streams = (uint32_t)setting_int(settings, "language.streams"),
-                    .context = (uint32_t)setting_int(settings, "language.context"),
+        .options = {.streams = (uint32_t)setting_int(settings, "language.max_streams"),
+                    .context = (uint32_t)setting_int(settings, "language.max_context"),
                     .step_tokens = (uint32_t)setting_int(settings, "language.step_tokens"),
                     .load_flags = MOTLEY_LOAD_COPY,
                     .chorus = group_chorus(part->daemon)},

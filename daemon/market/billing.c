@@ -359,7 +359,7 @@ static motley_status open_books(store_call *call, transaction *within, motley_er
 }
 
 static motley_status check_cloud_file(const motleyd *daemon, motley_error *error) {
-    const char *path = setting_text(daemon->settings, "billing.cloud_prices", 0);
+    const char *path = setting_text(daemon->settings, "billing.cloud_prices_file", 0);
     cloud_prices prices;
     if (!*path)
         return MOTLEY_OK;

@@ -154,7 +154,7 @@ static motley_status prepare(market_request *call, struct billing *state, motley
         MOTLEY_TRY(field_idempotency_key(call->asked.request, call->asked.body, &key, error));
     call->node = state->node;
     const char *file = call->route->flags & ROUTE_READS_CLOUDS
-                           ? setting_text(state->daemon->settings, "billing.cloud_prices", 0)
+                           ? setting_text(state->daemon->settings, "billing.cloud_prices_file", 0)
                            : "";
     if (*file && !(call->cloud_file = strdup(file)))
         return OUT_OF_MEMORY(error);

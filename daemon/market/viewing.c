@@ -100,7 +100,7 @@ static motley_status list_listings(market_request *call, transaction *within, mo
 }
 
 static motley_status list_books(market_request *call, transaction *within, motley_error *error) {
-    return add_answer(call, within, "statistics", &MARKET_QUERY(STATISTICS, .flags = 0), error);
+    return add_answer(call, within, "stats", &MARKET_QUERY(STATISTICS, .flags = 0), error);
 }
 
 /* The region is this node's by default. */
@@ -348,7 +348,7 @@ const market_route viewing_routes[] = {
     ROUTE("worker/account", WORKER, "", .write = show_earner),
     ROUTE("market/holdings", USER, "owner", .write = list_holdings),
     ROUTE("market/listings", USER, "", .write = list_listings),
-    ROUTE("market/statistics", USER, "", .write = list_books),
+    ROUTE("market/stats", USER, "", .write = list_books),
     ROUTE("market/depth", USER, "!resource region", .write = show_depth),
     ROUTE("market/history", USER, "!resource region step from to", .write = name_region,
           .read = show_history),

@@ -143,8 +143,8 @@ json_t *node_report(const struct node *self, double measured_bandwidth) {
     (void)getloadavg(&running, 1);
     return json_pack("{s:f,s:o*,s:o*}", "load",
                      round(100 * running / (double)sysconf(_SC_NPROCESSORS_ONLN)) / 100,
-                     "temperature", describe_temperature(self->daemon->runtime), "bandwidth",
-                     bandwidth > 0 ? json_real(round(fmin(bandwidth, 1e15))) : NULL);
+                     "temperature_celsius", describe_temperature(self->daemon->runtime),
+                     "bandwidth", bandwidth > 0 ? json_real(round(fmin(bandwidth, 1e15))) : NULL);
 }
 
 json_t *node_list_models(const struct node *self) {

@@ -200,7 +200,7 @@ static void destroy(motleyd *daemon) {
 
 static void metrics(motleyd *daemon, struct evbuffer *text) {
     const struct routing *self = daemon->routing;
-    const char *name = "motley_routed_requests_total";
+    const char *name = "motley_coordinator_routed_requests_total";
     metric_family(text, name, "counter", "Requests for which the router chose a node");
     for (const destination *node = self->table; node < self->table + self->count; node++)
         if (self->traffic[node->id].requests)

@@ -190,7 +190,7 @@ static motley_status join_queue(inference *request, motley_error *error) {
                            "the queue of model \"%s\" is full, with %" PRIu64
                            " requests (%s); try again later",
                            version->model->name, version->waiting,
-                           own ? "its max_queue_size" : "serving.max_queue");
+                           own ? "its max_queue_size" : "serving.max_queued");
     }
     inference_set_waiting(request, true);
     return MOTLEY_OK;

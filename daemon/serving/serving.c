@@ -210,7 +210,7 @@ static void configure(motleyd *daemon) {
     part->instances = (uint32_t)setting(daemon, "serving.instances");
     if (!part->instances)
         part->instances = threads < MOST_DEFAULT_INSTANCES ? threads : MOST_DEFAULT_INSTANCES;
-    part->max_queue = setting(daemon, "serving.max_queue");
+    part->max_queue = setting(daemon, "serving.max_queued");
     part->max_batch = setting(daemon, "serving.max_batch");
     part->batch_budget_ns = setting(daemon, "serving.batch_budget");
     part->loop_limit_ns = setting(daemon, "serving.quick_run");

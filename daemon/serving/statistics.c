@@ -156,7 +156,7 @@ static const struct family {
     FAMILY(loads, "loads_total", "counter", "How often it was loaded."),
 };
 
-#define LATENCY "motley_model_request_seconds"
+#define LATENCY "motley_model_request_duration_seconds"
 
 /* With NULL, the histogram. */
 static void write_samples(const serving *part, struct evbuffer *text, const struct family *family) {

@@ -42,7 +42,7 @@ motley_status store_put_function(transaction *within, int64_t owner, const char 
     if (sql_int(sql_query(within->db, "count_functions", SQL_INT(owner), SQL_TEXT(name)),
                 "count") >= most)
         return MOTLEY_FAIL(error, STORE_FORBIDDEN,
-                           "you have all the functions that functions.max allows");
+                           "you have all the functions that functions.max_per_owner allows");
     json_t *manifest = NULL;
     const motley_status status =
         job_find_blobs(within, owner, spec, &manifest, &(int64_t){0}, error);

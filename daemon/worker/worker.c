@@ -49,7 +49,7 @@ static motley_status start(motleyd *daemon, motley_error *error) {
 }
 
 static void configure(motleyd *daemon) {
-    cache_set_limit(daemon->worker->cache, setting_int(daemon->settings, "pool.cache"));
+    cache_set_limit(daemon->worker->cache, setting_int(daemon->settings, "pool.max_cache"));
 }
 
 static bool is_idle(motleyd *daemon) {

@@ -26,8 +26,8 @@
     ROW("daemon.store_timeout", DURATION, "10s", FIXED, 100000000, 3600000000000, \
         "how long PostgreSQL may be silent, or another program may lock SQLite", NULL) \
     ROW("daemon.name", TEXT, "", FIXED, 0, ANY, "this node's name; empty for the host's", NULL) \
-    ROW("daemon.tls_cert", PATH, "", LIVE, 0, ANY, "a certificate chain in PEM, for HTTPS", NULL) \
-    ROW("daemon.tls_key", PATH, "", LIVE, 0, ANY, "its private key in PEM", NULL) \
+    ROW("daemon.tls_cert_file", PATH, "", LIVE, 0, ANY, "a certificate chain in PEM, for HTTPS", NULL) \
+    ROW("daemon.tls_key_file", PATH, "", LIVE, 0, ANY, "its private key in PEM", NULL) \
     ROW("daemon.allow_plain_http", BOOL, "false", FIXED, 0, ANY, \
         "whether it may listen beyond loopback without TLS", NULL) \
     ROW("daemon.hosts", TEXTS, "", LIVE, 0, ANY, \
@@ -57,7 +57,7 @@
         "for the weights of loaded models; 0 is a quarter of the machine's memory", NULL) \
     ROW("serving.instances", INT, "0", LIVE, 0, 1024, \
         "runs of one model at a time; 0 is one for each core, up to 4", NULL) \
-    ROW("serving.max_queue", INT, "1024", LIVE, 1, ANY, "requests that wait for one model", NULL) \
+    ROW("serving.max_queued", INT, "1024", LIVE, 1, ANY, "requests that wait for one model", NULL) \
     ROW("serving.max_batch", INT, "64", LIVE, 1, ANY, "rows that are joined into one run", NULL) \
     ROW("serving.batch_budget", DURATION, "50ms", LIVE, 0, ANY, \
         "requests are joined only while their run is expected to take no longer", NULL) \
@@ -74,8 +74,8 @@
         "how long a sequence is kept after its last step", NULL)
 
 #define LANGUAGE_SETTINGS(ROW) \
-    ROW("language.streams", INT, "8", LIVE, 1, 1024, "texts that a model writes at one time", NULL) \
-    ROW("language.context", INT, "0", LIVE, 0, 16777216, \
+    ROW("language.max_streams", INT, "8", LIVE, 1, 1024, "texts that a model writes at one time", NULL) \
+    ROW("language.max_context", INT, "0", LIVE, 0, 16777216, \
         "the most tokens of one text, with its prompt; 0 is the model's limit", NULL) \
     ROW("language.step_tokens", INT, "256", LIVE, 1, 65536, \
         "tokens of prompts that one step reads, while the other texts wait", NULL) \
@@ -87,7 +87,7 @@
         "how long an idle model stays loaded", NULL)
 
 #define BLOB_SETTINGS(ROW) \
-    ROW("blobs.folder", PATH, "", FIXED, 0, ANY, \
+    ROW("blobs.dir", PATH, "", FIXED, 0, ANY, \
         "the folder that coordinators share; empty for the first one's, or the data folder's", NULL) \
     ROW("blobs.max_size", SIZE, "1TiB", LIVE, 1, ANY, "of one blob", NULL) \
     ROW("blobs.keep", DURATION, "7d", LIVE, 1, ANY, \
@@ -133,13 +133,13 @@
         "the weight formats that it offers; empty for all that its devices run", NULL) \
     ROW("pool.bandwidth", SIZE, "0", LIVE, 0, ANY, \
         "a second, from its coordinator; 0 to measure it", NULL) \
-    ROW("pool.cache", SIZE, "50GiB", LIVE, 0, ANY, "of the blobs that a worker keeps", NULL) \
+    ROW("pool.max_cache", SIZE, "50GiB", LIVE, 0, ANY, "of the blobs that a worker keeps", NULL) \
     ROW("pool.carry_every", DURATION, "30s", LIVE, 1, ANY, \
         "how often a running job's new checkpoints are stored, in a pool of several nodes", NULL) \
     ROW("pool.max_nodes", INT, "10000", LIVE, 0, 1000000, "past which no stranger may join", NULL) \
-    ROW("pool.forget", DURATION, "7d", LIVE, 1, ANY, \
+    ROW("pool.keep_offline", DURATION, "7d", LIVE, 1, ANY, \
         "how long a node that is offline stays on the list", NULL) \
-    ROW("pool.stragglers", FLOAT, "2", LIVE, 0, 1000, \
+    ROW("pool.straggler_factor", FLOAT, "2", LIVE, 0, 1000, \
         "a job that takes this many times its usual runs on an idle node too; 0 for never", NULL) \
     ROW("pool.check_share", FLOAT, "0.05", LIVE, 0, 1, \
         "of strangers' results, which a trusted node computes again", NULL) \
@@ -163,19 +163,19 @@
     ROW("discovery.peers", TEXTS, "", FIXED, 0, ANY, "HOST or HOST:PORT, to send them to", NULL)
 
 #define FUNCTION_SETTINGS(ROW) \
-    ROW("functions.max", INT, "256", LIVE, 0, ANY, "functions of one owner", NULL) \
+    ROW("functions.max_per_owner", INT, "256", LIVE, 0, ANY, "functions of one owner", NULL) \
     ROW("functions.max_calls", INT, "8", LIVE, 1, 256, "calls of one owner at a time", NULL) \
-    ROW("functions.max_queue", INT, "1024", LIVE, 0, ANY, "those that may wait", NULL)
+    ROW("functions.max_queued", INT, "1024", LIVE, 0, ANY, "those that may wait", NULL)
 
 #define KERNEL_SETTINGS(ROW) \
-    ROW("kernels.max", INT, "10000", LIVE, 0, 1000000, "persistent kernels of one owner", NULL) \
+    ROW("kernels.max_per_owner", INT, "10000", LIVE, 0, 1000000, "persistent kernels of one owner", NULL) \
     ROW("kernels.messaging", BOOL, "true", FIXED, 0, ANY, \
         "whether kernels may send to each other", NULL) \
-    ROW("kernels.queue", INT, "1024", FIXED, 1, 1 << 24, "messages in a kernel's queue", NULL) \
+    ROW("kernels.max_queued", INT, "1024", FIXED, 1, 1 << 24, "messages in a kernel's queue", NULL) \
     ROW("kernels.max_message", SIZE, "64KiB", FIXED, 1, 1 << 30, "of a message", NULL) \
     ROW("kernels.max_hops", INT, "8", FIXED, 1, 1000000, \
         "how often a message may be passed on", NULL) \
-    ROW("kernels.max_queued", SIZE, "256MiB", FIXED, 1, ANY, \
+    ROW("kernels.memory_limit", SIZE, "256MiB", FIXED, 1, ANY, \
         "all of one owner's messages; and the memory of one run", NULL)
 
 #define BILLING_SETTINGS(ROW) \
@@ -183,7 +183,7 @@
         "whether an owner that never had funds is refused, rather than sponsored", NULL) \
     ROW("billing.tiers", TEXTS, "", FIXED, 0, ANY, \
         "DEVICE=TIER, for a GPU whose tier does not follow from its memory", NULL) \
-    ROW("billing.cloud_prices", PATH, "", LIVE, 0, ANY, \
+    ROW("billing.cloud_prices_file", PATH, "", LIVE, 0, ANY, \
         "a file of clouds' list prices; empty for the shipped one", NULL)
 
 /* clang-format on */

@@ -139,7 +139,7 @@ static const motley_setting settings[] = {
     MOTLEY_INIT(motley_setting, .type = MOTLEY_SETTING_BOOL, .name = "winograd",
                 .default_value = "true",
                 .help = "Whether 3x3 convolutions may use Winograd's method, which rounds more"),
-    MOTLEY_INIT(motley_setting, .type = MOTLEY_SETTING_TEXT, .name = "powercap_dir",
+    MOTLEY_INIT(motley_setting, .type = MOTLEY_SETTING_PATH, .name = "powercap_dir",
                 .default_value = "/sys/class/powercap",
                 .help = "Where the kernel shows the energy counters"),
 };

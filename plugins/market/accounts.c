@@ -136,9 +136,9 @@ motley_status apply_unstake(machine *market, const command *given) {
         return REFUSE(
             market, MOTLEY_LIMIT,
             "the stake stays while the provider runs jobs or owes hours that it has sold");
-    if (lists && stake - given->amount < market->least_stake)
+    if (lists && stake - given->amount < market->min_stake)
         return REFUSE(market, MOTLEY_LIMIT, "a provider with listings keeps a stake of %s credits",
-                      TEXT(market->least_stake));
+                      TEXT(market->min_stake));
     post(market, &provider->stake, &provider->cash, given->amount, MOTLEY_POSTING_STAKE, 0);
     return MOTLEY_OK;
 }

@@ -103,7 +103,7 @@ static motley_status apply_rules(machine *market, const command *given) {
         return REFUSE(market, MOTLEY_INVALID, "the fee is a share from 0 to 1, not %s",
                       TEXT(given->price));
     market->fee = given->price;
-    market->least_stake = given->amount;
+    market->min_stake = given->amount;
     market->is_fixed = given->flags & MOTLEY_MARKET_FIXED;
     memcpy(market->list_prices, given->values, sizeof market->list_prices);
     for (uint32_t i = 0; i < market->region_count; i++) {

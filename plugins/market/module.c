@@ -34,7 +34,7 @@ static motley_status read_prices(const motley_host *host, command *rules, motley
     if (rules->price > ONE)
         return MOTLEY_FAIL(error, MOTLEY_INVALID, "fee is a share from 0 to 1, not %s; 2%% is 0.02",
                            TEXT(rules->price));
-    return read_amount(host, "least_stake", &rules->amount, error);
+    return read_amount(host, "min_stake", &rules->amount, error);
 }
 
 /* "REGION: TARIFF", or only the tariff for nodes that name no region. */

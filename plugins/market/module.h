@@ -20,7 +20,7 @@
         AMOUNT_SETTING("egress", "0.05", "the list price of a GB sent out"),                       \
         AMOUNT_SETTING("tokens", "0.1", "the list price of a million tokens"),                     \
         AMOUNT_SETTING("fee", fee, "the share, from 0 to 1, that the house adds to a price"),      \
-        AMOUNT_SETTING("least_stake", "0", "the credits that a provider must stake to sell")
+        AMOUNT_SETTING("min_stake", "0", "the credits that a provider must stake to sell")
 
 extern const motley_interface market_interface;
 

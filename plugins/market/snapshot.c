@@ -312,7 +312,7 @@ static void pass_machine(stream *io) {
     PASS(io, market->outside.amount);
     PASS(io, market->grants.amount);
     PASS(io, market->fee);
-    PASS(io, market->least_stake);
+    PASS(io, market->min_stake);
     pass_words(io, market->list_prices, RESOURCES);
     pass_table(io, &market->owners, sizeof(owner), pass_owner);
     pass_regions(io);

@@ -218,7 +218,7 @@ typedef struct machine {
     account outside;
     account grants;
     int64_t fee;
-    int64_t least_stake;
+    int64_t min_stake;
     int64_t list_prices[RESOURCES];
     uint32_t region_count;
     region *regions[MAX_REGIONS];

@@ -17,8 +17,8 @@ node *node_add(machine *market, uint64_t id) {
 }
 
 static bool has_stake(const machine *market, const owner *provider) {
-    return !market->least_stake || provider == market->house ||
-           provider->stake.amount >= market->least_stake;
+    return !market->min_stake || provider == market->house ||
+           provider->stake.amount >= market->min_stake;
 }
 
 bool node_sells(const machine *market, const node *seller) {
@@ -49,7 +49,7 @@ static motley_status check_stake(machine *market, const owner *provider) {
     if (has_stake(market, provider))
         return MOTLEY_OK;
     return REFUSE(market, MOTLEY_LIMIT, "a provider needs a stake of %s credits, and has %s",
-                  TEXT(market->least_stake), TEXT(provider->stake.amount));
+                  TEXT(market->min_stake), TEXT(provider->stake.amount));
 }
 
 static motley_status find_node(machine *market, const command *given, node **out_node) {

@@ -12,8 +12,8 @@ const motley_setting provider_settings[PROVIDER_SETTING_COUNT] = {
     SETTING(TEXT, "provider", "CPU", "the execution provider, such as QNN or OpenVINO", NULL),
     SETTING(TEXTS, "options", "", "the provider's options, each as KEY=VALUE", NULL),
     SETTING(TEXTS, "session_options", "", "ONNX Runtime's session keys, each as KEY=VALUE", NULL),
-    SETTING(PATHS, "library", "", "libonnxruntime.so, if not the one that configure found", NULL),
-    SETTING(PATHS, "provider_library", "", "the provider's library, if it comes on its own", NULL),
+    SETTING(PATH, "library", "", "libonnxruntime.so, if not the one that configure found", NULL),
+    SETTING(PATH, "provider_library", "", "the provider's library, if it comes on its own", NULL),
     SETTING(TEXT, "kind", "auto", "what the provider computes on", "auto cpu gpu npu dsp fpga"),
     SETTING(TEXT, "precision", "auto", "whether the provider keeps to the model's precision",
             "auto full lower"),
@@ -41,13 +41,9 @@ static bool setting_is(const provider *self, const char *name, const char *value
     return strcmp(self->host->setting_text(self->host, name, 0), value) == 0;
 }
 
-static motley_status read_path(const motley_host *host, const char *name, const char **out_path,
-                               motley_error *error) {
+static const char *path_if_set(const motley_host *host, const char *name) {
     const char *path = host->setting_text(host, name, 0);
-    *out_path = path && *path ? path : NULL;
-    if (path && host->setting_text(host, name, 1))
-        return MOTLEY_FAIL(error, MOTLEY_USAGE, "plugins.ort.%s takes one path", name);
-    return MOTLEY_OK;
+    return path && *path ? path : NULL;
 }
 
 /* Takes "openvino" and "OpenVINOExecutionProvider" alike. */
@@ -108,8 +104,8 @@ static motley_status read_settings(provider *self, motley_error *error) {
     const motley_host *host = self->host;
     const struct known_provider *known;
     MOTLEY_TRY(read_name(self, &known, error));
-    MOTLEY_TRY(read_path(host, "library", &self->library_path, error));
-    MOTLEY_TRY(read_path(host, "provider_library", &self->provider_path, error));
+    self->library_path = path_if_set(host, "library");
+    self->provider_path = path_if_set(host, "provider_library");
     MOTLEY_TRY(options_read(host, "options", &self->provider_options, error));
     MOTLEY_TRY(options_read(host, "session_options", &self->session_options, error));
     self->info.kind = kind_of(self, known);

@@ -25,12 +25,12 @@ typedef struct instance {
                 .default_value = (value), .help = __VA_ARGS__)
 
 static const motley_setting settings[] = {
-    SETTING(PATHS, "library", "", "The PJRT library, such as libtpu.so; without one, pjrt is off"),
+    SETTING(PATH, "library", "", "The PJRT library, such as libtpu.so; without one, pjrt is off"),
     SETTING(TEXTS, "options", "", "The library's own options, each as NAME=VALUE"),
     SETTING(TEXT, "precision", "highest",
             "That of products and convolutions; any but highest needs allow_lower_precision",
             .choices = "highest high default"),
-    SETTING(INT, "programs", "256",
+    SETTING(INT, "max_programs", "256",
             "How many compiled programs a device keeps that are not in use"),
 };
 
@@ -104,7 +104,7 @@ static motley_status add_devices(const motley_host *host, instance *self, motley
                           .weights_lock = PTHREAD_MUTEX_INITIALIZER,
                           .programs_lock = PTHREAD_MUTEX_INITIALIZER,
                           .program_compiled = PTHREAD_COND_INITIALIZER,
-                          .idle_programs_kept = host->setting_int(host, "programs")};
+                          .idle_programs_kept = host->setting_int(host, "max_programs")};
         if (count > 1)
             (void)snprintf(added->name, sizeof added->name, "pjrt-%zu", i);
         MOTLEY_TRY(describe(added, error));
@@ -123,13 +123,11 @@ static void destroy(void *context) {
 
 static motley_status create(const motley_host *host, void **out_instance, motley_error *error) {
     const char *file = host->setting_text(host, "library", 0);
-    if (host->setting_int(host, "programs") < 0)
-        return MOTLEY_FAIL(error, MOTLEY_USAGE, "plugins.pjrt.programs must be at least 0");
+    if (host->setting_int(host, "max_programs") < 0)
+        return MOTLEY_FAIL(error, MOTLEY_USAGE, "plugins.pjrt.max_programs must be at least 0");
     if (!file || !*file)
         return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED,
                            "it is off until plugins.pjrt.library names a PJRT library");
-    if (host->setting_text(host, "library", 1))
-        return MOTLEY_FAIL(error, MOTLEY_USAGE, "plugins.pjrt.library takes only one file");
     instance *self = calloc(1, sizeof *self);
     if (!self)
         return OUT_OF_MEMORY(error);

@@ -122,7 +122,7 @@ expect "and one in cuBLASLt's" \
     does_without "cublasLtMatmulAlgoGetHeuristic 0 3" "cublasLtMatmul == 0" "slower kernels"
 expect "it passes the conformance kit" \
     with CUDA_VISIBLE_DEVICES=0 with DOUBLE_REPORT= doubled plugin check "$module" \
-    --timeout 600
+    --timeout 10min
 expect "the real NVRTC compiles every kernel for sm_80" compiles_for 80
 expect "and for sm_90" compiles_for 90
 expect "its builtins are loaded from beside it" finds_the_builtins

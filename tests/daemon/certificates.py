@@ -25,5 +25,5 @@ def certify(folder, stem="server"):
 def secure_daemon():
     daemon = Daemon()
     daemon.cert, daemon.key = certify(daemon.folder)
-    daemon.settings = {"daemon.tls_cert": daemon.cert, "daemon.tls_key": daemon.key}
+    daemon.settings = {"daemon.tls_cert_file": daemon.cert, "daemon.tls_key_file": daemon.key}
     return daemon

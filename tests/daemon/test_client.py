@@ -380,11 +380,11 @@ def test_nodes_tokens_and_owners_are_shown_and_changed():
     h.fails(2, [], "token", "list", *ada)
 
     caps = "--weight 2.5 --max-priority high --max-gpus 2 --max-queued 7 --max-run-time 3h"
-    h.motley("owner", "set", "ada", *caps.split(), "--max-stored", "10B", *at())
+    h.motley("owner", "set", "ada", *caps.split(), "--max-stored-bytes", "10B", *at())
     shown = " ".join(h.motley("owner", "show", "ada", *at()).stdout.split())
     h.assert_has(shown, "weight 2.5", "priority high", "GPUs 2", "queued 7", "time 3 h", "10 bytes")
     h.fails(5, ["neg.onnx"], *simple(), *ada)
-    h.motley("owner", "set", "ada", "--max-stored", "none", *at())
+    h.motley("owner", "set", "ada", "--max-stored-bytes", "none", *at())
     h.motley(*simple(), "--wait", *ada)
     h.assert_has(h.motley("owner", "list", *at()).stdout, "ada", "admin")
     h.fails(2, ["what to set"], "owner", "set", "ada", *at())

@@ -87,7 +87,7 @@ def test_a_bad_certificate_or_key_stops_the_start_with_the_reason():
             (daemon.cert, other_key, "is not the key of"),
             (daemon.cert, locked, "needs a password"),
         ]:
-            daemon.settings = {"daemon.tls_cert": cert, "daemon.tls_key": key}
+            daemon.settings = {"daemon.tls_cert_file": cert, "daemon.tls_key_file": key}
             ended = subprocess.run(
                 daemon.command(), capture_output=True, text=True, timeout=60, check=False
             )
@@ -102,7 +102,7 @@ def test_sighup_takes_a_new_certificate_and_keeps_the_old_if_that_is_bad():
         daemon.call("GET", "/v1/stats")
         assert connect(daemon).sock.getpeercert(True) != old.sock.getpeercert(True)
         daemon.key.write_text("half written")
-        assert "daemon.tls_key" in failed_reload(daemon)
+        assert "daemon.tls_key_file" in failed_reload(daemon)
         connect(daemon)
         daemon.call("GET", "/v1/stats")
 

@@ -95,7 +95,7 @@ class Cluster:
             "jobs__lease": f"{LEASE}s",
             "jobs__max_restarts": 1000,
             "pool__coordinator_only": "true",
-            "pool__stragglers": 0,
+            "pool__straggler_factor": 0,
             "pool__check_share": 0,
         } | self.settings
         for name in self.names:

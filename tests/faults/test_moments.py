@@ -104,7 +104,7 @@ def race_and_displace(cluster, meanwhile):
     return job_id
 
 
-RACES = {"jobs__lease": "60s", "pool__stragglers": 2}
+RACES = {"jobs__lease": "60s", "pool__straggler_factor": 2}
 
 
 def test_a_second_run_that_wins_as_it_is_displaced_is_paid():
@@ -135,9 +135,7 @@ def test_a_second_run_that_is_displaced_costs_nothing_though_the_first_is_lost()
 
 
 def test_no_second_run_goes_to_a_node_that_the_market_would_not_sell():
-    with Cluster(
-        1, ["slow", "unstaked", "fair"], plugins__fixed__least_stake=1, **RACES
-    ) as cluster:
+    with Cluster(1, ["slow", "unstaked", "fair"], plugins__fixed__min_stake=1, **RACES) as cluster:
         front, job_id = cluster.front, race(cluster)
         cluster.add_worker("unstaked", "sam")
         cluster.add_worker("fair")

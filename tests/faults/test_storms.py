@@ -83,7 +83,7 @@ def check_money(cluster, customers, jobs):
 
 
 def weather_a_storm(seed, coordinators):
-    settings = {"pool__check_share": 0.2, "pool__stragglers": 2, "plugins__spot__fee": "0.02"}
+    settings = {"pool__check_share": 0.2, "pool__straggler_factor": 2, "plugins__spot__fee": "0.02"}
     if coordinators == 3:
         settings["pool__coordinator_only"] = "false"
     with Cluster(coordinators, WORKERS, "spot", **settings) as cluster:

@@ -87,7 +87,7 @@ def test_a_wrong_description_is_refused_with_its_cause():
 
 def test_states_and_receipts():
     with Daemon() as daemon:
-        assert create(daemon, "k", launch=False, activate=False, queue=1)["state"] == "created"
+        assert create(daemon, "k", launch=False, activate=False, max_queued=1)["state"] == "created"
         assert send(daemon, "k") == "not_found"
         move(daemon, "k", "active", status=409)
         move(daemon, "k", "launched")
@@ -115,11 +115,15 @@ def test_states_and_receipts():
 
 def test_the_settings_bound_them():
     with Daemon(
-        settings={"kernels.messaging": "false", "kernels.max": 1, "kernels.max_message": 4}
+        settings={
+            "kernels.messaging": "false",
+            "kernels.max_per_owner": 1,
+            "kernels.max_message": 4,
+        }
     ) as daemon:
         daemon.refuses(400, "kernels.messaging", "POST", "/v1/kernels", {"id": "a", "to": "b"})
         create(daemon, "a")
-        daemon.refuses(403, "kernels.max", "POST", "/v1/kernels", {"id": "b"})
+        daemon.refuses(403, "kernels.max_per_owner", "POST", "/v1/kernels", {"id": "b"})
         daemon.refuses(413, "may have 4", "POST", "/v1/kernels/a/messages", b"12345")
 
 

@@ -126,7 +126,7 @@ def asking_for(kind, fault):
 def check(kind, fault, *flags, status=0):
     flags += ("--set", "plugins.onednn.enabled=false")  # it is slow to load
     flags += REMOTE if kind == "remote" else ()
-    flags += ("--timeout", TIMEOUTS[fault]) if fault in TIMEOUTS else ()
+    flags += ("--timeout", f"{TIMEOUTS[fault]}s") if fault in TIMEOUTS else ()
     options = {"env": asking_for(kind, fault), "status": status, "cwd": h.BUILD}
     return h.report("plugin", "check", MODULE, *flags, **options)
 

@@ -229,7 +229,7 @@ START_TEST(hours_that_are_sold_ahead_are_kept_for_their_buyer) {
 END_TEST
 
 START_TEST(reputation_and_stake_follow_the_record) {
-    desk_open("spot", "plugins.spot.least_stake=10", NULL);
+    desk_open("spot", "plugins.spot.min_stake=10", NULL);
     DO(NODE, BOB, .node = 1, .values[GPU] = N(1));
     REFUSED(LIMIT, "needs a stake of 10", LIST, BOB, .node = 1, .resource = GPU, .quantity = N(1));
     DO(DEPOSIT, BOB, .amount = N(12));

@@ -31,7 +31,7 @@ def report_of(*arguments):
 
 
 def passes_the_kit():
-    report = report_of("plugin", "check", PLUGINS / "opencl.so", SOFTWARE, "--timeout=600")
+    report = report_of("plugin", "check", PLUGINS / "opencl.so", SOFTWARE, "--timeout=10min")
     assert report["passed"] and not report["failed"] and not report["skipped"], report["rules"]
 
 

@@ -79,7 +79,6 @@ def test_wrong_settings_are_refused():
         ({"provider": "QNN", "options": "a=1,a=2"}, "a twice"),
         ({"provider": "QNN", "options": ",".join(f"k{n}=1" for n in range(65))}, "at most 64"),
         ({"options": "a=1"}, "does not go with the CPU provider"),
-        ({"library": "a.so,b.so"}, "one path"),
         ({"session_options": "session.disable_cpu_ep_fallback=0"}, "may not have"),
     ]:
         h.fails(2, [cause], "devices", *settings(**values))

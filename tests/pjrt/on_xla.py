@@ -138,7 +138,7 @@ def test_weights_go_once_and_each_size_is_compiled_once():
 
 
 def test_the_number_of_idle_programs_is_bounded():
-    assert log_of_sizes("--set=plugins.pjrt.programs=0").count("compiled") >= 36
+    assert log_of_sizes("--set=plugins.pjrt.max_programs=0").count("compiled") >= 36
 
 
 PRODUCT = "(float[2,2] x) => (float[2,2] y) { y = MatMul(x, x) }"

@@ -14,11 +14,9 @@ expect "a missing library is a line in the list" \
     --set "plugins.pjrt.library=$scratch/libtpu.so"
 expect "a library of another kind is refused" \
     exits_with 2 "it lacks GetPjrtApi" "$MOTLEY" devices --set "plugins.pjrt.library=$no_pjrt"
-expect "two libraries are refused" \
-    exits_with 2 "takes only one file" "$MOTLEY" devices --set plugins.pjrt.library=a.so,b.so
 expect "an option without a value is refused" \
     exits_with 2 '"fast" is not NAME=VALUE' "$MOTLEY" devices \
     --set "plugins.pjrt.library=$no_pjrt" --set plugins.pjrt.options=fast
 expect "a negative number of programs is refused" \
-    exits_with 2 "must be at least 0" "$MOTLEY" devices --set plugins.pjrt.programs=-1
+    exits_with 2 "must be at least 0" "$MOTLEY" devices --set plugins.pjrt.max_programs=-1
 finish

@@ -124,7 +124,7 @@ START_TEST(nothing_is_split_unless_it_pays_and_is_wanted) {
         double link;
         const char *setting;
     } cases[] = {{1e4, "threads=2"},
-                 {GOOD_LINK, "plugins.split.least_gain=0.3"},
+                 {GOOD_LINK, "plugins.split.min_gain=0.3"},
                  {GOOD_LINK, "plugins.split.enabled=false"},
                  {GOOD_LINK, "policy=energy"},
                  {GOOD_LINK, "policy=cost"},
@@ -238,7 +238,7 @@ static uint32_t random_node(test_model *model, uint32_t a, uint32_t b, uint64_t 
 
 START_TEST(seeded_graphs_give_the_results_of_one_device) {
     enum { GRAPHS = 40, STEPS = 8 };
-    motley_runtime *runtime = machine(GOOD_LINK, "plugins.split.least_gain=0");
+    motley_runtime *runtime = machine(GOOD_LINK, "plugins.split.min_gain=0");
     uint32_t split_count = 0;
     for (uint64_t graph = 0, seed = 6; graph < GRAPHS; graph++) {
         test_model model = model_begin(runtime);

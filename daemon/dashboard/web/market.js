@@ -50,8 +50,8 @@ export const marketPage = {
   open({ query, act }) {
     let step = STEPS.Minutes;
     return async () => {
-      const [market, { statistics }, { accounts }] = await Promise.all(
-        ["v1/market", "v1/market/statistics", "v1/market/accounts"].map(get));
+      const [market, { stats }, { accounts }] = await Promise.all(
+        ["v1/market", "v1/market/stats", "v1/market/accounts"].map(get));
       const resource = query.get("resource") || "core";
       const [first = { region: "" }] = market.nodes;
       const region = query.has("region") ? query.get("region") : first.region;
@@ -60,7 +60,7 @@ export const marketPage = {
         [`v1/market/depth?${book}`, `v1/market/history?${book}&step=${step}`].map(get));
       return [
         heading("Market", badge(market.market)),
-        statistics.length > 0 && bookTable(statistics),
+        stats.length > 0 && bookTable(stats),
         subheading(nameOf({ resource, region }), group(...Object.entries(STEPS).map(
           ([text, length]) => button(text, () => act(() => (step = length)), length === step)))),
         html("div", { class: "cards wide" },

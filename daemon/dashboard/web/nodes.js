@@ -22,7 +22,7 @@ import { badge, button, empty, facts, group, heading, meter } from "./widgets.js
  * @property {string} stake
  * @property {number} reputation
  * @property {number | null} load
- * @property {number | null} temperature
+ * @property {number | null} temperature_celsius
  * @property {string} seen_at
  */
 

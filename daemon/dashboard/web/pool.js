@@ -74,7 +74,7 @@ const nodeTable = (nodes) => table(nodes, nameOf, [
   {
     title: "Temperature",
     isNumber: true,
-    cell: (node) => temperature((reportOf(node) || {}).temperature),
+    cell: (node) => temperature((reportOf(node) || {}).temperature_celsius),
   },
   { title: "Stake", isNumber: true, cell: (node) => node.stake },
   { title: "Reputation", isNumber: true, cell: (node) => amount(node.reputation) },

@@ -274,9 +274,9 @@ static void destroy(void *instance) {
 }
 
 static const motley_setting settings[] = {
-    MOTLEY_INIT(motley_setting, .type = MOTLEY_SETTING_DURATION, .name = "keep",
+    MOTLEY_INIT(motley_setting, .type = MOTLEY_SETTING_DURATION, .name = "keep_warm",
                 .default_value = "5min", .help = "How long an instance waits for its next call"),
-    MOTLEY_INIT(motley_setting, .type = MOTLEY_SETTING_INT, .name = "instances",
+    MOTLEY_INIT(motley_setting, .type = MOTLEY_SETTING_INT, .name = "max_idle",
                 .default_value = "16",
                 .help = "The most instances that wait, of all functions together")};
 

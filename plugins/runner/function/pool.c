@@ -19,8 +19,8 @@ void pool_discard(function_pool *pool, function_instance *used) {
 /* Gives one that is to end, or else when it must look again; INT64_MAX for never. */
 static function_instance *tend(function_pool *pool, int64_t *out_due_ns) {
     const motley_host *host = pool->kind.host;
-    const int64_t time = (int64_t)steady_ns(), keep = host->setting_int(host, "keep");
-    int64_t room = host->setting_int(host, "instances");
+    const int64_t time = (int64_t)steady_ns(), keep = host->setting_int(host, "keep_warm");
+    int64_t room = host->setting_int(host, "max_idle");
     *out_due_ns = INT64_MAX;
     pool->is_keeper_resting = true;
     for (function_instance **place = &pool->idle, *each; (each = *place); place = &each->next) {

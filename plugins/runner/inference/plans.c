@@ -52,7 +52,7 @@ void model_give_back(runner *owner, model *used) {
     (void)pthread_mutex_lock(&owner->lock);
     used->users--;
     (void)pthread_mutex_unlock(&owner->lock);
-    trim(owner, MAX_MODELS, (uint64_t)owner->host->setting_int(owner->host, "keep"));
+    trim(owner, MAX_MODELS, (uint64_t)owner->host->setting_int(owner->host, "memory_limit"));
 }
 
 /* Takes the text of `stream`; NULL when memory was out. */

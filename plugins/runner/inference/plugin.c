@@ -75,7 +75,7 @@ static const motley_interface interface =
     MOTLEY_INIT(motley_interface, .name = MOTLEY_RUNNER_INTERFACE, .table = &table);
 
 static const motley_setting settings[] = {MOTLEY_INIT(
-    motley_setting, .type = MOTLEY_SETTING_SIZE, .name = "keep", .default_value = "2GiB",
+    motley_setting, .type = MOTLEY_SETTING_SIZE, .name = "memory_limit", .default_value = "2GiB",
     .help = "The most weights of models that stay loaded between jobs")};
 
 const motley_plugin *motley_plugin_v1(void) {

@@ -61,7 +61,7 @@ static bool remove_oldest(const sandbox *self, const char *scratch) {
     }
     if (listing)
         (void)closedir(listing);
-    const int lock = count > self->host->setting_int(self->host, "images") && *oldest
+    const int lock = count > self->host->setting_int(self->host, "max_images") && *oldest
                          ? lock_folder(oldest, LOCK_EX | LOCK_NB)
                          : -1;
     if (lock < 0)
@@ -102,7 +102,7 @@ static motley_status unpack(const sandbox *self, motley_job *job, const limits *
     helper->time_us = UNPACK_US;
     helper->memory = UNPACK_MEMORY;
     helper->processes = UNPACK_PROCESSES;
-    helper->disk = self->host->setting_int(self->host, "image_size");
+    helper->disk = self->host->setting_int(self->host, "max_image_size");
     motley_status status = path_print(helper->home, "%s/unpacking", scratch) ||
                                    path_print(output, "%s/written/output", helper->home)
                                ? fail_on_disk(ENAMETOOLONG, "its folder", error)

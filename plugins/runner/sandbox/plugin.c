@@ -128,8 +128,9 @@ static const motley_setting settings[] = {
     SETTING("pythons", TEXTS, "", "Python environments, each as NAME=/FOLDER"),
     SETTING("registries", TEXTS, "",
             "Where images may be fetched from: hosts, each perhaps with a path"),
-    SETTING("images", INT, "8", "How many unpacked images are kept"),
-    SETTING("image_size", SIZE, "64GiB", "The most that an image may take while it is unpacked"),
+    SETTING("max_images", INT, "8", "How many unpacked images are kept"),
+    SETTING("max_image_size", SIZE, "64GiB",
+            "The most that an image may take while it is unpacked"),
     SETTING("user", INT, "61000",
             "The number of the user that programs are, if the daemon is root"),
     SETTING("runc", TEXT, "runc", "The program that starts containers")};

@@ -101,7 +101,7 @@ static void join_neighbours(search *at, const motley_node *node) {
 
 /* Makes the largest chain that cuts the node along `axis`, and returns the seconds that it saves:
  * 0 if they are too few. */
-static double grow(search *at, const seed *from, int32_t axis, double least_gain) {
+static double grow(search *at, const seed *from, int32_t axis, double min_gain) {
     at->chain->units = 0;
     at->members.count = 0;
     shares_begin(at->chain, from->group);
@@ -112,17 +112,17 @@ static double grow(search *at, const seed *from, int32_t axis, double least_gain
         join_neighbours(at, at->members.items[i]);
     shares_settle(at->self, at->chain, &at->members);
     const double saved = at->chain->whole_seconds - at->chain->split_seconds;
-    return at->chain->share_count > 1 && saved >= least_gain * at->chain->whole_seconds ? saved : 0;
+    return at->chain->share_count > 1 && saved >= min_gain * at->chain->whole_seconds ? saved : 0;
 }
 
 /* The axis of the best chain, or MOTLEY_UNCUT. Each chain is weighed from one of its nodes only. */
-static int32_t best_axis(search *at, const seed *from, double least_gain) {
+static int32_t best_axis(search *at, const seed *from, double min_gain) {
     int32_t best = MOTLEY_UNCUT;
     double most_saved = 0;
     for (int32_t axis = 0; axis < rank_of(from->node); axis++) {
         if (at->self->nodes[from->node->id].tried_axes >> axis & 1)
             continue;
-        const double saved = grow(at, from, axis, least_gain);
+        const double saved = grow(at, from, axis, min_gain);
         for (uint32_t i = 0; i < at->members.count; i++)
             at->self->nodes[at->members.items[i]->id].chain = NULL;
         if (saved > most_saved) {
@@ -173,16 +173,16 @@ static uint32_t list_seeds(const splitter *self, seed *seeds) {
     return count;
 }
 
-static motley_status try_seeds(search *at, seed *seeds, double least_gain, uint32_t *out_count,
+static motley_status try_seeds(search *at, seed *seeds, double min_gain, uint32_t *out_count,
                                motley_error *error) {
     const uint32_t count = list_seeds(at->self, seeds);
     for (const seed *from = seeds; from < seeds + count; from++) {
         if (!at->chain && !(at->chain = malloc(sizeof *at->chain)))
             return OUT_OF_MEMORY(error);
-        const int32_t axis = best_axis(at, from, least_gain);
+        const int32_t axis = best_axis(at, from, min_gain);
         if (axis == MOTLEY_UNCUT)
             continue;
-        grow(at, from, axis, least_gain);
+        grow(at, from, axis, min_gain);
         at->self->nodes[from->node->id].owns_chain = true;
         at->chain = NULL;
         ++*out_count;
@@ -190,13 +190,13 @@ static motley_status try_seeds(search *at, seed *seeds, double least_gain, uint3
     return MOTLEY_OK;
 }
 
-motley_status chains_find(const splitter *self, double least_gain, uint32_t *out_count,
+motley_status chains_find(const splitter *self, double min_gain, uint32_t *out_count,
                           motley_error *error) {
     search at = {.self = self};
     at.members.items = calloc(self->info->node_count, sizeof *at.members.items);
     seed *seeds = calloc(self->info->node_count, sizeof *seeds);
     motley_status status = at.members.items && seeds
-                               ? try_seeds(&at, seeds, least_gain, out_count, error)
+                               ? try_seeds(&at, seeds, min_gain, out_count, error)
                                : OUT_OF_MEMORY(error);
     free(at.chain);
     free(at.members.items);

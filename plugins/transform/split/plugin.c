@@ -48,7 +48,7 @@ static motley_status fix_sizes(const splitter *self, motley_graph **out_graph,
 static motley_status split(const splitter *self, motley_graph **out_graph, motley_error *error) {
     uint32_t chain_count = 0;
     motley_status status =
-        chains_find(self, self->host->setting_float(self->host, "least_gain"), &chain_count, error);
+        chains_find(self, self->host->setting_float(self->host, "min_gain"), &chain_count, error);
     if (status == MOTLEY_OK && chain_count)
         status = rewrite_graph(self, out_graph, error);
     for (uint32_t i = 0; i < self->info->node_count; i++)
@@ -78,10 +78,10 @@ static motley_status apply(void *instance, const motley_transform_request *reque
 }
 
 static motley_status create(const motley_host *host, void **out_instance, motley_error *error) {
-    const double least_gain = host->setting_float(host, "least_gain");
-    if (!(least_gain >= 0 && least_gain <= 1))
+    const double min_gain = host->setting_float(host, "min_gain");
+    if (!(min_gain >= 0 && min_gain <= 1))
         return MOTLEY_FAIL(error, MOTLEY_USAGE,
-                           "plugins.split.least_gain is %g, but must be from 0 to 1", least_gain);
+                           "plugins.split.min_gain is %g, but must be from 0 to 1", min_gain);
     *out_instance = (void *)host;
     return MOTLEY_OK;
 }
@@ -92,7 +92,7 @@ static const motley_interface interface =
     MOTLEY_INIT(motley_interface, .name = MOTLEY_TRANSFORM_INTERFACE, .table = &transform);
 
 static const motley_setting settings[] = {
-    MOTLEY_INIT(motley_setting, .type = MOTLEY_SETTING_FLOAT, .name = "least_gain",
+    MOTLEY_INIT(motley_setting, .type = MOTLEY_SETTING_FLOAT, .name = "min_gain",
                 .default_value = "0.1",
                 .help = "Work is split only if that saves this fraction of its time"),
     MOTLEY_INIT(motley_setting, .type = MOTLEY_SETTING_TEXTS, .name = "not_under",

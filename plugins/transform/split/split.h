@@ -57,8 +57,8 @@ static inline bool stays_in_pieces(const splitter *self, const motley_node *node
            self->nodes[producer->id].cut.axis == reader->cut.input_axes[index];
 }
 
-/* chains.c. Cuts the nodes of each chain that saves `least_gain` of its time, and counts those. */
-motley_status chains_find(const splitter *self, double least_gain, uint32_t *out_count,
+/* chains.c. Cuts the nodes of each chain that saves `min_gain` of its time, and counts those. */
+motley_status chains_find(const splitter *self, double min_gain, uint32_t *out_count,
                           motley_error *error);
 
 /* shares.c */

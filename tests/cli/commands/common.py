@@ -36,6 +36,7 @@ def test_wrong_usage_is_status_2_with_the_cause():
         ('unexpected argument "all"', "devices all"),
         ("unknown flag --colour", "plugins --colour"),
         ("unknown flag -q", "plugins -q"),
+        ("unknown flag --output (did you mean --output-dir?)", "run m.onnx --output=out"),
         ("unknown flag --runs", "run m.onnx --runs 3"),
         ("--verbose takes no value", "plugins --verbose=2"),
         ("--output-dir needs a value", "run m.onnx --output-dir"),

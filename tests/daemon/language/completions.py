@@ -117,7 +117,7 @@ def test_a_bad_request_says_why():
     decoders.reciting("outside", "a")
     tool = {"type": "function", "function": {"name": "f"}}
     picture = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "x"}}]}]
-    with Speaker(language__context=40) as rig:
+    with Speaker(language__max_context=40) as rig:
         client = rig.client()
         for status, words, fields in [
             (404, "no language model", {"model": "../outside"}),

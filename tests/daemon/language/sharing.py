@@ -19,7 +19,7 @@ LONG = {"count": 1000, "n": 128, "stream": True}  # far longer than any test wai
 def test_requests_join_a_running_batch_and_get_what_they_would_alone():
     decoders.grouped("models/m")
     prompts = tokenizing.TEXTS[:9]
-    with Speaker(language__step_tokens=16, language__streams=4) as rig:
+    with Speaker(language__step_tokens=16, language__max_streams=4) as rig:
         client = rig.client()
 
         def answer(prompt, key):
@@ -41,7 +41,7 @@ def test_a_long_request_does_not_shut_out_a_later_one():
         next(stream)
         assert greedy(rig.client(), "b", count=3).usage.completion_tokens == 3
         assert rig.counts()["requests"] == 1
-    with Speaker(language__streams=2) as rig:
+    with Speaker(language__max_streams=2) as rig:
         greedy(rig.client(), "a", count=50, n=2)  # one stream is left for others
         assert rig.counts()["steps"] == 100
 
@@ -98,7 +98,7 @@ def test_a_prompt_is_paid_for_as_it_is_read():
 
 def test_a_client_that_falls_behind_gets_all_of_the_text():
     name = Path(decoders.grouped("models/" + "m" * 250)).name  # which makes each event large
-    with Speaker(language__streams=65) as rig:
+    with Speaker(language__max_streams=65) as rig:
         whole = greedy(rig.client(), "z", name, 250).choices[0].text
         with greedy(rig.client(), "z", name, 250, n=64, stream=True) as stream:
             until(lambda: not rig.counts()["requests"])

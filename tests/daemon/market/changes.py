@@ -117,7 +117,7 @@ def test_a_price_file_that_goes_bad_names_the_key():
     changes["date"] = {"prices": [entry | {"date": 20260310}]}
     file = Path("prices.json")
     file.write_text(json.dumps(whole))
-    with Exchange(billing__cloud_prices=file) as rig:
+    with Exchange(billing__cloud_prices_file=file) as rig:
         for key, change in changes.items():
             file.write_text(json.dumps(whole | change))
             rig.refuses(500, f'"{key}" must be', "GET", "/v1/market/clouds")

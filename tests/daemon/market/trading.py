@@ -179,7 +179,7 @@ def test_a_quote_is_compared_with_the_users_own_cloud_prices():
     price |= {"date": "2030-01-31", "source": "a letter"}
     file = Path("clouds.json").resolve()
     file.write_text(json.dumps({"version": 1, "currency": "EUR", "rate": "2", "prices": [price]}))
-    with Exchange(billing__cloud_prices=file) as rig:
+    with Exchange(billing__cloud_prices_file=file) as rig:
         quote = rig.get("quote?core=1&duration=3h")
         assert (quote["offers"][0]["cost"], quote["cloud"]["cost"]) == ("10800", "3")
         assert rig.get("quote?core=1&memory=0.1")["cloud"]["cost"] is None

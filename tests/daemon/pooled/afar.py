@@ -55,7 +55,7 @@ def test_nodes_speak_tls_to_those_whom_they_can_verify():
     Path("models").mkdir(exist_ok=True)
     adder("models/add.onnx", 10)
     cert, key = certify(Path.cwd())
-    secure = {"daemon__tls_cert": cert, "daemon__tls_key": key}
+    secure = {"daemon__tls_cert_file": cert, "daemon__tls_key_file": key}
     with Farm(pool__ca_file=cert, **secure) as farm:
         context = ssl.create_default_context(cafile=cert)
         farm.connection = http.client.HTTPSConnection(farm.address, timeout=60, context=context)

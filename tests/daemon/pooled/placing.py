@@ -30,7 +30,7 @@ def test_requirements_pick_the_node():
 
 
 def test_the_policy_weighs_the_price():
-    with Farm(market="spot", policy="cost", pool__check_share=0, pool__stragglers=0) as farm:
+    with Farm(market="spot", policy="cost", pool__check_share=0, pool__straggler_factor=0) as farm:
         farm.stranger("a", "sam")
         farm.stranger("b", "tom")
         for dear, cheap in ("a", "b"), ("b", "a"):

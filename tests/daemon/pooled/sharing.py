@@ -75,7 +75,7 @@ def test_the_database_may_crash_and_come_back():
 def test_a_coordinator_that_cannot_share_says_why():
     with shared() as farm:
         store = farm.settings["daemon.store"]
-        gives_up(Farm(daemon__store=store, name="b", blobs__folder="elsewhere"), "folder of blobs")
+        gives_up(Farm(daemon__store=store, name="b", blobs__dir="elsewhere"), "folder of blobs")
     nowhere = Farm(daemon__store=f"postgresql://me:hunter2@/none?host={farm.folder}")
     ended = subprocess.run(nowhere.command(), **CAUGHT)
     assert ended.returncode and "PostgreSQL" in ended.stderr and "hunter2" not in ended.stderr

@@ -143,7 +143,7 @@ def weighty_model():
 
 def test_weights_travel_once_and_draw_their_jobs():
     model, weights = weighty_model()
-    with Farm(pool__stragglers=0) as farm:
+    with Farm(pool__straggler_factor=0) as farm:
         farm.worker("a", pool__bandwidth="1KiB")
         holder = farm.worker("b", pool__bandwidth="1KiB")
 

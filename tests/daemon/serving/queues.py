@@ -178,8 +178,8 @@ def test_a_full_queue_answers_429_and_loses_none_that_it_took():
     negation("models/neg.onnx")
     negation("models/own/1/model.onnx")
     configure("own", "dynamic_batching { default_queue_policy { max_queue_size: 1 } }")
-    with Server(**ONE_AT_A_TIME, max_queue=3) as server:
-        for model, room, limit in ("neg", 3, "serving.max_queue"), ("own", 1, "max_queue_size"):
+    with Server(**ONE_AT_A_TIME, max_queued=3) as server:
+        for model, room, limit in ("neg", 3, "serving.max_queued"), ("own", 1, "max_queue_size"):
             server.infer(model, {"x": ROW})
             sent = server.send_at_once([(model, {"x": ROW * i}, {}) for i in range(room + 2)])
             with refused(429, "is full", limit):
@@ -194,7 +194,7 @@ def test_behind_a_long_run_requests_time_out_others_are_served_and_a_stop_answer
     negation("models/neg.onnx")
     flags = "--threads", 2
     with Server(
-        *flags, settings={"daemon.drain_timeout": "1h"}, instances=1, max_queue=1
+        *flags, settings={"daemon.drain_timeout": "1h"}, instances=1, max_queued=1
     ) as server:
         assert server.infer("power", SHORT, timeout=100_000_000) == 1
         running = server.occupy()

@@ -72,7 +72,7 @@ def test_its_configuration_counts_unless_the_job_says_otherwise():
         "docker-archive:docker.tar:box:latest",
     )
     archive = Path("docker.tar").read_bytes()
-    with sandboxing(kind="container", settings={"plugins.sandbox.images": 1}) as daemon:
+    with sandboxing(kind="container", settings={"plugins.sandbox.max_images": 1}) as daemon:
         assert printed(daemon, contain(daemon, archive)) == ["its own"]
         assert printed(daemon, contain(daemon, archive, command=["other"])) == ["other"]
         assert printed(daemon, contain(daemon, archive, entrypoint=["pwd"])) == ["/bin"]

@@ -145,7 +145,7 @@ def test_an_instance_that_fails_is_replaced_and_one_that_only_raised_is_kept():
 def test_an_idle_instance_is_paused_and_then_ends():
     with sandboxing(
         kind="function",
-        settings={"plugins.function.keep": "1500ms", "plugins.function.instances": 1},
+        settings={"plugins.function.keep_warm": "1500ms", "plugins.function.max_idle": 1},
     ) as daemon:
         deploy(daemon)
         call(daemon, "mark = 1; print('hello')")
@@ -201,7 +201,7 @@ def test_owners_share_no_function_and_no_instance_and_are_charged():
 
 def test_calls_run_side_by_side_and_wait_within_bounds():
     with sandboxing(
-        kind="function", settings={"functions.max_calls": 2, "functions.max_queue": 1}
+        kind="function", settings={"functions.max_calls": 2, "functions.max_queued": 1}
     ) as daemon:
         deploy(daemon)
 
@@ -216,7 +216,7 @@ def test_calls_run_side_by_side_and_wait_within_bounds():
 
 
 def test_a_deployment_that_can_never_run_is_refused():
-    with sandboxing(kind="function", settings={"functions.max": 1}) as daemon:
+    with sandboxing(kind="function", settings={"functions.max_per_owner": 1}) as daemon:
         good = {
             key: value for key, value in deploy(daemon).items() if key in ("inputs", "parameters")
         }
@@ -228,7 +228,7 @@ def test_a_deployment_that_can_never_run_is_refused():
             (400, 'unknown field "gpus"', "f", {"requirements": {"gpus": 1}}),
             (400, "you have no blob", "f", {"inputs": {"a": "bafkrei" + "a" * 52}}),
             (400, "a function's name", "a%20b", {}),
-            (403, "functions.max", "g", {}),
+            (403, "functions.max_per_owner", "g", {}),
         ]:
             daemon.refuses(status, words, "PUT", f"/v1/functions/{name}", good | change)
         assert call(daemon, "out = 2") == 2
