@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #define BYTES_TYPE "application/octet-stream"
+#define STRANGER_KEY "pool.max_stranger_output"
 
 enum { BYTES_BETWEEN_CHECKS = 4 << 20 };
 
@@ -20,6 +21,7 @@ typedef struct transfer {
     blob_draft draft;
     motley_error error;
     int64_t keep_us, checked_size;
+    int64_t most_for_lease; /* 0 unless it comes from a stranger's node */
     int file;
     bool is_for_worker;
 } transfer;
@@ -57,12 +59,16 @@ static void fail_transfer(transfer *moving, const motley_error *error) {
 static motley_status run_upload(store_call *call, transaction *within, motley_error *error) {
     transfer *upload = (transfer *)call;
     int64_t owner = caller_of(upload->asked.request)->owner_id;
+    const stored_blob *blob = &upload->draft.blob;
     lease *held;
     if (upload->is_for_worker) {
         MOTLEY_TRY(lease_of_request(within, upload->asked.request, &held, error));
-        owner = held->owner;
+        owner = lease_uploader(held);
+        /* One that is sent again, since its answer was lost, counts once. */
+        if (upload->most_for_lease && !store_get_blob(within, owner, blob->cid.text, NULL) &&
+            (held->blob_bytes += blob->size) > upload->most_for_lease)
+            return MOTLEY_FAIL(error, MOTLEY_LIMIT, "this attempt has sent more than " STRANGER_KEY);
     }
-    const stored_blob *blob = &upload->draft.blob;
     MOTLEY_TRY(store_check_room(within, owner, &blob, 1, error));
     MOTLEY_TRY(draft_publish(&upload->draft, error));
     store_add_blob(within, owner, blob, upload->keep_us);
@@ -145,18 +151,23 @@ static void start_upload(motleyd *daemon, http_request *request, bool is_for_wor
     upload->is_for_worker = is_for_worker;
     upload->keep_us =
         is_for_worker ? WORKER_KEEP_US : setting_int(daemon->settings, "blobs.keep") / 1000;
-    int64_t most = setting_int(daemon->settings, "blobs.max_size");
+    if (is_for_worker && !caller_is_house(caller_of(request)))
+        upload->most_for_lease = setting_int(daemon->settings, STRANGER_KEY);
+    const char *key = "blobs.max_size";
+    if (upload->most_for_lease && upload->most_for_lease < setting_int(daemon->settings, key))
+        key = STRANGER_KEY;
+    const int64_t most = setting_int(daemon->settings, key);
     int64_t size = http_declared_size(request);
     char text[BYTES_TEXT_SIZE];
     motley_status status = check_size(upload, size, &upload->error);
     if (size > most)
-        status = MOTLEY_FAIL(&upload->error, MOTLEY_LIMIT, "this is more than blobs.max_size, %s",
+        status = MOTLEY_FAIL(&upload->error, MOTLEY_LIMIT, "this is more than %s, %s", key,
                              bytes_text((uint64_t)most, text));
     if (status || blobs_check_disk(daemon, size > 0 ? (uint64_t)size : 0, &upload->error))
         fail_transfer(upload, &upload->error);
     else
         http_receive(request,
-                     &(http_receiver){on_bytes, on_end, upload, (uint64_t)most, "blobs.max_size"});
+                     &(http_receiver){on_bytes, on_end, upload, (uint64_t)most, key});
 }
 
 static void upload_blob(http_request *request, void *daemon) {

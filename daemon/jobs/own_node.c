@@ -271,29 +271,63 @@ static void carry(attempt *copy) {
     store_write(copy->daemon, &call->call);
 }
 
-typedef struct sweep {
+/* A folder of checkpoints that this node finds at its start. */
+typedef struct leftover {
     store_call call;
-    motleyd *daemon;
-} sweep;
+    int64_t job, restarts;
+    attempt *copy;
+} leftover;
 
-static motley_status run_sweep(store_call *call, transaction *within, motley_error *error) {
-    motleyd *daemon = ((sweep *)call)->daemon;
-    char path[PATH_MAX];
-    DIR *listing =
-        path_print(path, "%s/" CHECKPOINT_FOLDER, daemon->data_dir) ? NULL : opendir(path);
+static motley_status run_looking(store_call *call, transaction *within, motley_error *error) {
     (void)error;
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        int64_t id;
-        if (parse_id(entry->d_name, &id) && store_job_is_over(within, id))
-            checkpoints_forget(daemon, id);
-    }
-    if (listing)
-        (void)closedir(listing);
+    ((leftover *)call)->restarts = store_count_restarts(within, ((leftover *)call)->job);
     return MOTLEY_OK;
 }
 
+static motley_status run_keeping(store_call *call, transaction *within, motley_error *error) {
+    const leftover *found = (leftover *)call;
+    named_blobs files;
+    const motley_status status = publish_outputs(found->copy, &files, error);
+    if (status == MOTLEY_OK && files.count)
+        (void)store_keep_checkpoints(within, found->job, &files);
+    free_lists(&files);
+    return status;
+}
+
+/* The job may end before it runs again, and its outputs are then what the store has. */
+static void keep_leftover(motleyd *daemon, leftover *found, const char *folder) {
+    motley_error problem = MOTLEY_ERROR_INIT;
+    const attempt_terms terms = {.max_log_bytes = setting_int(daemon->settings, "jobs.max_log"),
+                                 .max_output_bytes = setting_int(daemon->settings, "blobs.max_size")};
+    found->call.run = run_keeping;
+    if (!(found->copy = attempt_new(daemon, &(stored_job){.id = found->job}, &terms, NULL, NULL)))
+        return;
+    if (attempt_copy_checkpoints(found->copy, folder, &problem) != MOTLEY_OK ||
+        store_write_now(daemon, &found->call, &problem) != MOTLEY_OK)
+        log_event(LOG_WARNING, "a job's checkpoints are only on this node", "{s:s,s:o}", "job",
+                  found->copy->id, "error", text_json(problem.message));
+    attempt_free(found->copy);
+}
+
 motley_status own_sweep_checkpoints(motleyd *daemon, motley_error *error) {
-    return store_write_now(daemon, &(sweep){{.run = run_sweep}, daemon}.call, error);
+    char folder[PATH_MAX], path[PATH_MAX];
+    DIR *listing =
+        path_print(folder, "%s/" CHECKPOINT_FOLDER, daemon->data_dir) ? NULL : opendir(folder);
+    motley_status status = MOTLEY_OK;
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        leftover found = {.call.run = run_looking};
+        if (!parse_id(entry->d_name, &found.job) || path_print(path, "%s/%s", folder, entry->d_name))
+            continue;
+        if ((status = store_write_now(daemon, &found.call, error)) != MOTLEY_OK)
+            break;
+        if (found.restarts < 0)
+            checkpoints_forget(daemon, found.job);
+        else if (found.restarts)
+            keep_leftover(daemon, &found, path);
+    }
+    if (listing)
+        (void)closedir(listing);
+    return status;
 }
 
 /* Progress, and paying as it runs */

@@ -13,11 +13,42 @@
 #define USUAL_BANDWIDTH 1e8
 
 /* Whether the job may run there, now or when there is room. */
-static bool placement_allows(const planning *plan, const pool_node *node, const stored_job *job) {
-    /* With one node, the market has the better words for a region that it does not serve. */
+static bool allows(const pool_node *node, const stored_job *job) {
     return node->traits.has.cores && node_suits(node, &job->spec, NULL) == MOTLEY_OK &&
            (!json_is_object(job->claim) || (node->flags & NODE_IS_TRUSTED)) &&
-           (node_is_in_region(node, &job->spec) || roster_is_lone(plan->within));
+           node_is_in_region(node, &job->spec);
+}
+
+/* ", \"NAME\"" for each of the first few. */
+static void list_regions(const planning *plan, char *list, size_t size) {
+    *list = '\0';
+    FOR_EACH_NODE (node, plan->within) {
+        char item[sizeof node->region + sizeof ", \"\""];
+        (void)snprintf(item, sizeof item, ", \"%s\"", node->region);
+        if (*node->region && !strstr(list, item) && strlen(list) + strlen(item) < size)
+            memcpy(list + strlen(list), item, strlen(item) + 1);
+    }
+}
+
+void placement_explain(const planning *plan, const stored_job *job, motley_error *why) {
+    int64_t in_region = 0, allowed = 0;
+    FOR_EACH_NODE (node, plan->within) {
+        in_region += node->traits.has.cores && node_is_in_region(node, &job->spec);
+        allowed += allows(node, job);
+    }
+    const char *region = job->spec.needs.region;
+    char found[200];
+    if (region && *region && !in_region) {
+        list_regions(plan, found, sizeof found);
+        motley_error_set(why, MOTLEY_PENDING, "no node is in the region \"%s\"; found: %s", region,
+                         *found ? found + strlen(", ") : "none");
+    } else if (allowed >= job->spec.ranks) {
+        motley_error_set(why, MOTLEY_PENDING, "too few of those are online");
+    } else if (json_is_object(job->claim)) {
+        motley_error_set(why, MOTLEY_PENDING, "it needs a trusted node now, and none suits it");
+    } else {
+        motley_error_set(why, MOTLEY_PENDING, "too few of those are in the region \"%s\"", region ? region : "");
+    }
 }
 
 pool_node *placement_visit(const planning *plan, pool_node *node) {
@@ -43,7 +74,7 @@ static void look_at(const planning *plan, const stored_job *job, int64_t most_gp
     seat place = {.node = placement_visit(plan, node)};
     const bool fits = capacity_fit(&node->traits.has, &node->load, &job->spec, most_gpus,
                                    &place.held, NULL) == FITS;
-    if ((!fits && found->full_count == MAX_SEATS) || !placement_allows(plan, node, job))
+    if ((!fits && found->full_count == MAX_SEATS) || !allows(node, job))
         return;
     if (fits)
         found->free[found->free_count++] = place;

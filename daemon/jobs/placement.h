@@ -19,6 +19,9 @@ typedef struct survey {
     bool has_online_node; /* whether or not it suits */
 } survey;
 
+/* Says why no node that is online would take the job, although some node could run it. */
+void placement_explain(const planning *plan, const stored_job *job, motley_error *why);
+
 /* Readies the node's `load` and `kept` for this round. */
 pool_node *placement_visit(const planning *plan, pool_node *node);
 

@@ -42,7 +42,7 @@ static double use_of(const round_state *round, int64_t owner) {
 static void find_heads(round_state *round) {
     stored_job job;
     size_t room = 0;
-    for (const char *after = ""; store_first_of_next_line(round->within, after, &job);) {
+    for (const char *after = ""; store_first_of_next_line(round->within, after, &round->plan->rules, &job);) {
         if (round->head_count == room) {
             room = room * 2 + 8;
             head *grown = reallocarray(round->heads, room, sizeof *grown);
@@ -91,7 +91,7 @@ static void hold_up(round_state *round, head *first, const char *why) {
 
 static void move_up(const round_state *round, head *first) {
     stored_job passed = first->job;
-    (void)store_first_in_line(round->within, passed.line, &first->job);
+    (void)store_first_in_line(round->within, passed.line, &round->plan->rules, &first->job);
     stored_job_free(&passed);
 }
 
@@ -264,8 +264,9 @@ static void wait_for_node(round_state *round, head *first, const survey *found) 
     motley_error problem = MOTLEY_ERROR_INIT;
     const motley_status status = store_check_nodes(round->within, &first->job.spec, &problem);
     char reason[sizeof problem.message + sizeof NODE_DELAY];
-    (void)snprintf(reason, sizeof reason, NODE_DELAY "%s",
-                   status ? problem.message : "too few of those are online, or in its region");
+    if (status == MOTLEY_OK && found->has_online_node)
+        placement_explain(round->plan, &first->job, &problem);
+    (void)snprintf(reason, sizeof reason, NODE_DELAY "%s", problem.message);
     if (status != MOTLEY_OK && roster_is_lone(round->within))
         pass_over(round, first, problem.message, 0);
     else if (found->has_online_node)

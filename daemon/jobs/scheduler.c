@@ -65,6 +65,13 @@ static void hear(motleyd *daemon, uint32_t notices) {
         watchers_look_again(daemon->scheduler);
 }
 
+static motley_status read_credits(const program_settings *values, const char *key, int64_t *out_amount, motley_error *error) {
+    json_t *written = json_pack("{s:o}", key, text_json(setting_text(values, key, 0)));
+    const motley_status status = written ? field_amount(written, key, out_amount, error) : OUT_OF_MEMORY(error);
+    json_decref(written);
+    return status == MOTLEY_INVALID ? error->status = MOTLEY_USAGE : status;
+}
+
 static motley_status read_rules(const program_settings *values, job_rules *out_rules,
                                 motley_error *error) {
     job_rules rules = {.max_queued = setting_int(values, "jobs.max_queued"),
@@ -76,14 +83,11 @@ static motley_status read_rules(const program_settings *values, job_rules *out_r
                        .half_life_us = setting_int(values, "jobs.share_half_life") / 1000,
                        .max_nodes = setting_int(values, "pool.max_nodes"),
                        .forget_us = setting_int(values, "pool.keep_offline") / 1000,
+                       .max_stranger_output = setting_int(values, "pool.max_stranger_output"),
                        .check_share = setting_float(values, "pool.check_share"),
                        .straggler_factor = setting_float(values, "pool.straggler_factor")};
-    json_t *written =
-        json_pack("{s:o}", "pool.forfeit", text_json(setting_text(values, "pool.forfeit", 0)));
-    const motley_status status = field_amount(written, "pool.forfeit", &rules.forfeit, error);
-    json_decref(written);
-    if (status != MOTLEY_OK)
-        return error->status = MOTLEY_USAGE;
+    MOTLEY_TRY(read_credits(values, "pool.forfeit", &rules.forfeit, error));
+    MOTLEY_TRY(read_credits(values, "pool.max_stranger_cost", &rules.max_stranger_cost, error));
     *out_rules = rules;
     return MOTLEY_OK;
 }

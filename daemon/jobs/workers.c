@@ -9,6 +9,20 @@ typedef struct membership {
     job_rules rules;
 } membership;
 
+/* A stranger's node is OWNER:NAME, so it can take no name from the house or from another owner. */
+static motley_status qualify_name(const caller *who, const char *given, char name[NODE_NAME_SIZE],
+                                  motley_error *error) {
+    const size_t length = strlen(who->owner);
+    const bool is_house = caller_is_house(who);
+    if (!is_house && strncmp(given, who->owner, length) == 0 && given[length] == ':')
+        given += length + 1;
+    if (strchr(given, ':'))
+        return MOTLEY_FAIL(error, MOTLEY_INVALID, "the \"name\" \"%.100s\" is not this token's to take: only a stranger's has a colon, after its owner", given);
+    return snprintf(name, NODE_NAME_SIZE, "%s%s%s", is_house ? "" : who->owner, is_house ? "" : ":", given) < NODE_NAME_SIZE
+        ? MOTLEY_OK
+        : MOTLEY_FAIL(error, MOTLEY_INVALID, "with \"%s:\" before it, the \"name\" has more than %d bytes", who->owner, NODE_NAME_SIZE - 1);
+}
+
 static motley_status read_joining(const store_request *asked, joining *out_joining,
                                   motley_error *error) {
     const caller *who = caller_of(asked->request);
@@ -44,8 +58,11 @@ static motley_status run_join(store_call *call, transaction *within, motley_erro
     membership *wish = (membership *)call;
     motley_error warning = MOTLEY_ERROR_INIT;
     joining asked;
+    char name[NODE_NAME_SIZE];
     pool_node *node;
     MOTLEY_TRY(read_joining(&wish->asked, &asked, error));
+    MOTLEY_TRY(qualify_name(caller_of(wish->asked.request), asked.name, name, error));
+    asked.name = name;
     MOTLEY_TRY(store_join(within, &asked, &wish->rules, &node, &warning, error));
     wish->asked.reply =
         json_pack("{s:I,s:s,s:I,s:f,s:b,s:o*}", "node", (json_int_t)node->id, "name", node->name,

@@ -110,7 +110,7 @@ static motley_status read_message(const json_t *given, motley_message *out_messa
     int64_t tag = 0, hops = 0;
     void *data;
     size_t size;
-    MOTLEY_TRY(fields_check(given, "data from tag stamp hops", error));
+    MOTLEY_TRY(fields_check(given, "data tag stamp hops", error));
     MOTLEY_TRY(field_int(given, "tag", 0, INT64_MAX, &tag, error));
     MOTLEY_TRY(field_int(given, "hops", 0, INT32_MAX, &hops, error));
     MOTLEY_TRY(field_text(given, "stamp", 20, &stamp, error));

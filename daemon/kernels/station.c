@@ -20,10 +20,11 @@ static void notify_loop(station *self) {
     self->is_noticed = true;
 }
 
-/* With a `problem`, word of one that went no further. */
-static json_t *describe_message(const motley_message *message, const char *sender,
+/* With a `problem`, word of one that went no further. It takes `sender`, which is NULL for one that
+ * goes to another node: that takes nobody's word for who sent a message. */
+static json_t *describe_message(const motley_message *message, json_t *sender,
                                 const char *problem) {
-    return json_pack("{s:o,s:s?,s:I,s:o,s:I}", problem ? "error" : "data",
+    return json_pack("{s:o,s:o*,s:I,s:o,s:I}", problem ? "error" : "data",
                      problem ? text_json(problem) : base64_json(message->data, message->size),
                      "from", sender, "tag", (json_int_t)message->tag, "stamp",
                      json_sprintf("%" PRIu64, message->stamp), "hops", (json_int_t)message->hops);
@@ -54,7 +55,7 @@ static bool keep(station *self, const motley_turn *turn, const motley_message *m
     self->is_full =
         json_array_size(self->kept) >= MOST_KEPT || self->kept_bytes >= MOST_KEPT_BYTES ||
         json_array_append_new(
-            self->kept, describe_message(message, has_sender ? sender.id : NULL, problem)) != 0;
+            self->kept, describe_message(message, has_sender ? text_json(sender.id) : json_null(), problem)) != 0;
     const bool is_kept = !self->is_full;
     self->kept_bytes += is_kept && !problem ? message->size : 0;
     notify_loop(self);
@@ -207,7 +208,7 @@ void station_take_outgoing(station *self, size_t arrived, size_t failed, const c
         const size_t size = json_string_length(json_object_get(message, "data")) / 4 * 3;
         self->outgoing_bytes -= size < self->outgoing_bytes ? size : self->outgoing_bytes;
         if (i >= arrived && json_object_set_new(message, "error", text_json(problem)) == 0 &&
-            json_object_del(message, "data") == 0)
+            json_object_set_new(message, "from", json_null()) == 0 && json_object_del(message, "data") == 0)
             (void)json_array_append(self->kept, message);
         (void)json_array_remove(self->outgoing, 0);
     }

@@ -331,15 +331,13 @@ static motley_status work(attempt *tried, motley_error *error) {
     return status;
 }
 
-/* What may be a job's last attempt here leaves its checkpoints, from which another can go on. */
+/* Any attempt may turn out to be the job's last, so each leaves its checkpoints to the store. On a
+ * full disk they stay where they are, if they can. */
 static void salvage(attempt *tried) {
-    const attempt_outcome outcome = tried->result.outcome;
     motley_error problem = MOTLEY_ERROR_INIT;
     attempt_drop_outputs(tried);
-    const bool may_be_last =
-        tried->terms.carries_checkpoints || outcome == ATTEMPT_FAILED ||
-        (outcome == ATTEMPT_FAILED_FOR_NOW && tried->stored.failures >= tried->stored.spec.retries);
-    if (may_be_last && !tried->terms.rank && attempt_gather_checkpoints(tried, &problem)) {
+    const bool stay = tried->result.pause_us && !tried->terms.carries_checkpoints;
+    if (!stay && !tried->terms.rank && attempt_gather_checkpoints(tried, &problem)) {
         attempt_log(tried, "its checkpoints cannot be kept: %s", problem.message);
         attempt_drop_outputs(tried);
     }

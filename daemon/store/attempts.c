@@ -2,6 +2,7 @@
 #include "funds.h"
 #include "job_life.h"
 #include "owners.h"
+#include "strangers.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -40,19 +41,14 @@ void store_set_meeting(transaction *within, const lease *held, const char *meeti
     }
 }
 
-static bool has_room(transaction *within, int64_t owner, const named_blobs *files,
-                     motley_error *error) {
-    const motley_status status = store_check_room(within, owner, files->blobs, files->count, error);
-    if (status != MOTLEY_OK)
-        motley_error_set(error, status, "its outputs cannot be kept: %s", error->message);
-    return status == MOTLEY_OK;
-}
-
 /* {NAME: CID}, which the caller releases; NULL if the owner has no room for them. */
 static json_t *keep_blobs(transaction *within, int64_t owner, const named_blobs *files,
                           int64_t keep_us, motley_error *error) {
-    if (!has_room(within, owner, files, error))
+    const motley_status status = store_check_room(within, owner, files->blobs, files->count, error);
+    if (status != MOTLEY_OK) {
+        motley_error_set(error, status, "its outputs cannot be kept: %s", error->message);
         return NULL;
+    }
     json_t *cids = transaction_need(within, json_object());
     for (size_t i = 0; i < files->count; i++) {
         store_add_blob(within, owner, files->blobs[i], keep_us);
@@ -63,26 +59,35 @@ static json_t *keep_blobs(transaction *within, int64_t owner, const named_blobs 
 }
 
 /* They are held for the job's sake alone, so each goes soon after the next has come. */
-static bool carry_checkpoints(transaction *within, int64_t id, const named_blobs *files) {
+static bool carry_checkpoints(transaction *within, stored_job *job, const named_blobs *files) {
     motley_error problem = MOTLEY_ERROR_INIT;
-    stored_job job;
-    if (!job_load(within, 0, id, &job))
+    json_t *cids = keep_blobs(within, job->owner, files, 0, &problem);
+    if (!cids) {
+        job_log(within, job->id, "%s", problem.message);
         return false;
-    json_t *cids = keep_blobs(within, job.owner, files, 0, &problem);
-    const bool are_kept = cids != NULL;
-    if (are_kept) {
-        char *text = transaction_dump(within, cids);
-        job_hold_named(within, job.owner, cids, 1);
-        job_hold_named(within, job.owner, job.checkpoints, -1);
-        for (size_t i = 0; i < files->count; i++)
-            store_note_blob_named(within, job.owner, files->blobs[i]->cid.text);
-        sql_run(within->db, "set_checkpoints", SQL_INT(id), SQL_TEXT(text));
-        free(text);
-    } else {
-        job_log(within, id, "%s", problem.message);
     }
-    json_decref(cids);
+    char *text = transaction_dump(within, cids);
+    job_hold_named(within, job->owner, cids, 0, 1);
+    job_hold_named(within, job->owner, job->checkpoints, 0, -1);
+    for (size_t i = 0; i < files->count; i++)
+        store_note_blob_named(within, job->owner, files->blobs[i]->cid.text);
+    sql_run(within->db, "set_checkpoints", SQL_INT(job->id), SQL_TEXT(text));
+    free(text);
+    json_decref(job->checkpoints);
+    job->checkpoints = cids;
+    return true;
+}
+
+bool store_keep_checkpoints(transaction *within, int64_t id, const named_blobs *files) {
+    stored_job job;
+    const bool are_kept = job_load(within, 0, id, &job) && job.state < JOB_COMPLETED &&
+                          carry_checkpoints(within, &job, files);
     stored_job_free(&job);
+    for (lease *each = lease_of_job(within, id, NULL); are_kept && each; each = each->next_of_job)
+        if (each->job == id) {
+            stored_job_free(&each->loaded);
+            roster_note_change(within, each->node, false); /* so other coordinators read it again */
+        }
     return are_kept;
 }
 
@@ -92,13 +97,7 @@ static bool may_leave_checkpoints(const lease *held) {
 }
 
 bool store_set_checkpoints(transaction *within, const lease *held, const named_blobs *files) {
-    if (!may_leave_checkpoints(held) || !carry_checkpoints(within, held->job, files))
-        return false;
-    for (lease *each = lease_of_job(within, held->job, NULL); each; each = each->next_of_job)
-        if (each->job == held->job)
-            stored_job_free(&each->loaded);
-    roster_note_change(within, held->node, false); /* so other coordinators read the job again */
-    return true;
+    return may_leave_checkpoints(held) && store_keep_checkpoints(within, held->job, files);
 }
 
 /* Its end */
@@ -111,6 +110,7 @@ typedef struct ending {
     attempt_result result;
     bool were_outputs_kept;
     motley_error problem; /* which the result's reason may be */
+    device_use limited[MOTLEY_RESOURCE_COUNT]; /* and these what it used */
 } ending;
 
 static void complete(ending *end) {
@@ -129,13 +129,9 @@ static void complete(ending *end) {
     json_decref(outputs);
 }
 
-static void keep_checkpoints(ending *end) {
+/* Those from which no attempt may go on are still the outputs of a job that has ended. */
+static void keep_last_checkpoints(ending *end) {
     transaction *within = end->within;
-    if (!store_job_is_over(within, end->job.id)) {
-        end->were_outputs_kept = may_leave_checkpoints(&end->ended) &&
-                                 carry_checkpoints(within, end->job.id, &end->result.outputs);
-        return;
-    }
     motley_error problem = MOTLEY_ERROR_INIT;
     json_t *outputs = keep_blobs(within, end->job.owner, &end->result.outputs,
                                  end->rules->keep_jobs_us, &problem);
@@ -147,6 +143,13 @@ static void keep_checkpoints(ending *end) {
     end->were_outputs_kept = outputs != NULL;
     free(text);
     json_decref(outputs);
+}
+
+static void fail(const ending *end) {
+    if (claim_hand_over(end->within, &end->ended, &end->job))
+        return;
+    job_log(end->within, end->job.id, "%s", end->result.reason);
+    store_fail_job(end->within, &end->job, end->result.reason, end->rules);
 }
 
 static void retry(ending *end) {
@@ -180,9 +183,9 @@ static void count_use(const ending *end) {
 
 /* Returns why the job must fail, or NULL. Only one run is paid for: the stranger's if the check
  * bears it out, and of two that raced, the winner's. */
-static const char *pay(const ending *end) {
+static const char *pay(ending *end) {
     transaction *within = end->within;
-    const lease *ended = &end->ended;
+    lease *ended = &end->ended;
     const bool has_completed = end->result.outcome == ATTEMPT_COMPLETED;
     const char *shortage = NULL;
     if (ended->purpose == LEASE_CHECK &&
@@ -194,6 +197,7 @@ static const char *pay(const ending *end) {
         return NULL; /* it gave way by the pool's choice, and not by its owner's priority */
     if (ended->purpose != LEASE_BOUGHT && !funds_buy_late(within, &end->job, ended))
         return NULL;
+    stranger_limit_use(within, ended, &end->job, end->rules, &end->result.used, end->limited);
     return funds_meter(within, &end->job, &end->result.used, true, NULL);
 }
 
@@ -205,6 +209,9 @@ static void go_on(ending *end) {
         count_use(end);
         shortage = pay(end);
     }
+    const bool has_checkpoints = result->outcome != ATTEMPT_COMPLETED && result->outputs.count;
+    if (has_checkpoints && may_leave_checkpoints(&end->ended))
+        end->were_outputs_kept = carry_checkpoints(within, &end->job, &result->outputs);
     if (end->ended.stop == STOP_CANCELLED) {
         job_end_as_cancelled(within, &end->job, end->rules);
     } else if (shortage && result->outcome != ATTEMPT_FAILED) {
@@ -212,8 +219,7 @@ static void go_on(ending *end) {
     } else if (result->outcome == ATTEMPT_COMPLETED) {
         complete(end);
     } else if (result->outcome == ATTEMPT_FAILED) {
-        job_log(within, end->job.id, "%s", result->reason);
-        store_fail_job(within, &end->job, result->reason, end->rules);
+        fail(end);
     } else if (result->outcome == ATTEMPT_FAILED_FOR_NOW) {
         retry(end);
     } else if (result->outcome == ATTEMPT_INTERRUPTED) {
@@ -222,19 +228,21 @@ static void go_on(ending *end) {
         end->job.attempts--;
         store_delay_job(within, &end->job, 0, "");
     }
-    if (result->outcome != ATTEMPT_COMPLETED && result->outputs.count)
-        keep_checkpoints(end);
+    if (has_checkpoints && !may_leave_checkpoints(&end->ended) && store_job_is_over(within, end->job.id))
+        keep_last_checkpoints(end);
 }
 
 /* A stranger's result, and its word that a job cannot be done, may first be put to a test. Outputs
  * that cannot be kept cannot be checked, so they count as a failure. */
 static bool is_held_back(ending *end) {
     transaction *within = end->within;
-    if (!(end->ended.node->flags & NODE_IS_TRUSTED) && end->result.outcome == ATTEMPT_COMPLETED &&
-        !has_room(within, end->job.owner, &end->result.outputs, &end->problem)) {
-        end->result.outcome = ATTEMPT_FAILED_FOR_NOW;
-        end->result.reason = end->problem.message;
+    if (!(end->ended.node->flags & NODE_IS_TRUSTED) &&
+        stranger_check_files(within, end->job.owner, &end->result.outputs, end->rules, &end->problem) != MOTLEY_OK) {
         end->result.outputs.count = 0;
+        if (end->result.outcome == ATTEMPT_COMPLETED) {
+            end->result.outcome = ATTEMPT_FAILED_FOR_NOW;
+            end->result.reason = end->problem.message;
+        }
     }
     if (!claim_is_doubted(within, &end->ended, &end->job, &end->result, end->rules))
         return false;
@@ -244,6 +252,7 @@ static bool is_held_back(ending *end) {
             : NULL;
     if (end->ended.purpose != LEASE_BOUGHT && outputs)
         (void)funds_buy_late(within, &end->job, &end->ended);
+    stranger_limit_use(within, &end->ended, &end->job, end->rules, &end->result.used, end->limited);
     claim_make(within, &end->ended, &end->job, &end->result, outputs);
     end->were_outputs_kept = outputs != NULL;
     json_decref(outputs);
@@ -271,12 +280,12 @@ bool store_end_attempt(transaction *within, lease *held, const attempt_result *r
         end_later_rank(within, held, result);
         return false;
     }
-    ending end = {within, rules, *held, stored_job_share(job), *result, false, MOTLEY_ERROR_INIT};
+    ending end = {within, rules, *held, stored_job_share(job), *result, .problem = MOTLEY_ERROR_INIT};
     /* Work that is done need not be done again, and a node's own failure says more than a stop. */
     if (held->stop && held->stop != STOP_RANK && result->outcome != ATTEMPT_COMPLETED &&
         result->outcome != ATTEMPT_NOT_BEGUN) {
         end.result.outcome = stop_order_of(held->stop).outcome;
-        end.result.reason = stop_order_of(held->stop).reason;
+        end.result.reason = held->stop == STOP_BUDGET && !job->spec.budget ? STRANGER_COST_REASON : stop_order_of(held->stop).reason;
     }
     if (result->outcome != ATTEMPT_COMPLETED && job_leave_to_rival(within, held)) {
         if (end.ended.purpose == LEASE_BOUGHT)

@@ -31,6 +31,9 @@ typedef struct named_blobs {
  */
 bool store_set_checkpoints(transaction *within, const lease *held, const named_blobs *files);
 
+/* The same for those that an attempt left on this node's disk when it crashed. */
+bool store_keep_checkpoints(transaction *within, int64_t id, const named_blobs *files);
+
 typedef enum attempt_outcome {
     ATTEMPT_COMPLETED,
     ATTEMPT_FAILED,

@@ -25,6 +25,7 @@ daemon_store_libstore_la_SOURCES = \
 	daemon/store/schema.c \
 	daemon/store/sellers.c daemon/store/sellers.h \
 	daemon/store/store.c daemon/store/store.h \
+	daemon/store/strangers.c daemon/store/strangers.h \
 	daemon/store/submit.c \
 	daemon/store/supervision.c \
 	daemon/store/transaction.c \

@@ -2,6 +2,7 @@
 
 #include "funds.h"
 #include "job_life.h"
+#include "strangers.h"
 
 #include <sodium.h>
 #include <stdlib.h>
@@ -43,20 +44,26 @@ void claim_make(transaction *within, const lease *ended, const stored_job *job,
                 const attempt_result *result, json_t *outputs) {
     const pool_node *node = ended->node;
     json_t *claim = transaction_need(
-        within, json_pack("{s:s,s:I,s:I,s:I,s:O*,s:b,s:o}", "name", node->name, "node",
+        within, json_pack("{s:s,s:I,s:I,s:I,s:O*,s:o}", "name", node->name, "node",
                           (json_int_t)node->id, "provider", (json_int_t)node->provider,
-                          "generation", (json_int_t)ended->generation, "outputs", outputs, "unable",
-                          result->outcome >= ATTEMPT_FAILED_FOR_NOW, "used",
+                          "generation", (json_int_t)ended->generation, "outputs", outputs, "used",
                           uses_to_json(result->used.lines, result->used.count)));
     char *text = transaction_dump(within, claim), reason[sizeof(motley_error) + 512];
     sql_run(within->db, "set_claim", SQL_INT(job->id), SQL_TEXT(text));
-    job_hold_named(within, job->owner, outputs, 1);
+    job_hold_named(within, job->owner, outputs, 0, 1);
     (void)snprintf(reason, sizeof reason, "%s %s%s%s, and a trusted node runs it again", node->name,
-                   outputs ? "gave a result" : "failed at it", outputs ? "" : ": ",
+                   outputs ? "gave a result" : ended->stop ? "was stopped" : "failed at it", outputs ? "" : ": ",
                    outputs ? "" : result->reason);
     job_queue_again(within, job, 0, reason);
     free(text);
     json_decref(claim);
+}
+
+bool claim_hand_over(transaction *within, const lease *ended, const stored_job *job) {
+    if (ended->stop != STOP_BUDGET || job->spec.budget || job->is_cancelling || !has_checker(within, job))
+        return false;
+    claim_make(within, ended, job, &(attempt_result){.reason = STRANGER_COST_REASON}, NULL);
+    return true;
 }
 
 static int64_t number_in(const stored_job *job, const char *key) {
@@ -85,14 +92,8 @@ static const char *pay_stranger(transaction *within, const stored_job *job) {
 /* Two runs of a job that draws random numbers or reads a clock may differ, and both be right. */
 bool claim_judge(transaction *within, const stored_job *job, const attempt_result *check,
                  const job_rules *rules, const char **out_shortage) {
-    /* One who could not run it there and then has claimed nothing, and has earned nothing. */
-    if (json_is_true(json_object_get(job->claim, "unable")))
-        return false;
-    const bool has_result = stored_job_claimed(job) != NULL;
     const bool can_tell = check->is_repeatable || job->spec.is_deterministic;
     const bool is_wrong = can_tell && !check->confirms_claim;
-    if (!has_result && !is_wrong)
-        return false;
     (void)books_call(
         within,
         &MARKET_COMMAND(REPORT, .owner = (uint64_t)number_in(job, "provider"),

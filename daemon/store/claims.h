@@ -13,8 +13,11 @@ bool claim_is_doubted(transaction *within, const lease *ended, const stored_job 
 void claim_make(transaction *within, const lease *ended, const stored_job *job,
                 const attempt_result *result, json_t *outputs);
 
-/* Given the check's result, pays the stranger and returns true; or has it forfeit if it was wrong.
- * One that gave no result is never paid. */
+/* For a job without a budget that was stopped as it had cost too much for strangers: queues it for
+ * the trusted nodes. False for any other, and if none of those could run it. */
+bool claim_hand_over(transaction *within, const lease *ended, const stored_job *job);
+
+/* Given the check's result, pays the stranger and returns true; or has it forfeit if it was wrong. */
 bool claim_judge(transaction *within, const stored_job *job, const attempt_result *check,
                  const job_rules *rules, const char **out_shortage);
 

@@ -144,16 +144,18 @@ void funds_settle(transaction *within, const stored_job *job, uint32_t outcome) 
         (void)books_call(within, &JOB_COMMAND(SETTLE, job, .flags = outcome), NULL, NULL, NULL);
 }
 
-bool funds_buy_late(transaction *within, const stored_job *job, const lease *ended) {
+bool funds_buy_late(transaction *within, const stored_job *job, lease *ended) {
+    motley_market_event told;
     motley_market_command wants = JOB_COMMAND(BUY, job, .node = (uint64_t)ended->node->id,
                                               .price = job->spec.needs.max_price);
     capacity_of_grant(&ended->node->traits.has, &ended->held, wants.values);
     if (!within->books)
         return false;
     funds_release(within, job, 0);
-    motley_status status = books_call(within, &wants, NULL, NULL, NULL);
+    motley_status status = books_call_for(within, &wants, MOTLEY_EVENT_OFFER, &told, NULL);
     if (status == MOTLEY_PENDING && funds_release_waiting(within)) /* for this very run to stop */
-        status = books_call(within, &wants, NULL, NULL, NULL);
+        status = books_call_for(within, &wants, MOTLEY_EVENT_OFFER, &told, NULL);
+    ended->hourly = told.offer.hourly;
     return status == MOTLEY_OK;
 }
 

@@ -39,8 +39,8 @@ motley_status funds_admit(transaction *within, int64_t owner, int64_t budget, mo
 motley_market_escrow funds_find_escrow(transaction *within, const stored_job *job);
 
 /* For a run that had bought nothing, and turns out to be the one to pay. False if the market
- * refuses, and then the run is free. */
-bool funds_buy_late(transaction *within, const stored_job *job, const lease *ended);
+ * refuses, and then the run is free. It sets the lease's price. */
+bool funds_buy_late(transaction *within, const stored_job *job, lease *ended);
 
 /* Opens the job in the market, unless it is open. */
 motley_status funds_open(transaction *within, const stored_job *job,

@@ -101,4 +101,8 @@ json_t *row_time(sql_rows *row, const char *column);
 json_t *row_int(sql_rows *row, const char *column);
 json_t *row_json(sql_rows *row, const char *column);
 
+/* The same for one that holds an object. If it holds anything else, this gives null and sets
+ * `*damage` to the column. NULL only when memory is out. */
+json_t *row_object(sql_rows *row, const char *column, const char **damage);
+
 #endif

@@ -32,17 +32,36 @@ bool job_load(transaction *within, int64_t scope, int64_t id, stored_job *out_jo
     return job_read(within, sql_query(within->db, "job", SQL_INT(id), SQL_INT(scope)), out_job);
 }
 
+void job_lose_spec(transaction *within, stored_job *job) {
+    json_decref(job->json);
+    job->json = transaction_need(within, json_pack("{s:s}", "kind", "damaged"));
+    job->damage = "spec";
+    (void)spec_read(job->json, &job->spec, &(motley_error)MOTLEY_ERROR_INIT);
+}
+
+static bool is_cid(void *context, const char *what, const char *name, const char *cid) {
+    (void)context, (void)what, (void)name;
+    return cid_is_valid(cid);
+}
+
+/* An object that is {NAME: CID}, or has that as `key`. */
+static json_t *read_blobs(transaction *within, sql_rows *row, const char *column, const char *key,
+                          const char **damage) {
+    json_t *value = transaction_need(within, row_object(row, column, damage));
+    if (visit_named_blobs(key ? json_object_get(value, key) : value, "", is_cid, NULL))
+        return value;
+    json_decref(value);
+    *damage = column;
+    return json_null();
+}
+
 bool job_read(transaction *within, sql_rows *row, stored_job *out_job) {
-    const int64_t id = sql_int(row, "id");
+    const char *damage = NULL;
     *out_job = (stored_job){0};
     if (!row)
         return false;
-    *out_job = (stored_job){.id = id,
+    *out_job = (stored_job){.id = sql_int(row, "id"),
                             .owner = sql_int(row, "owner"),
-                            .json = row_json(row, "spec"),
-                            .manifest = row_json(row, "manifest"),
-                            .checkpoints = row_json(row, "checkpoints"),
-                            .claim = row_json(row, "claim"),
                             .signature = (uint64_t)sql_int(row, "signature"),
                             .deadline_us = sql_int(row, "deadline_us"),
                             .generation = sql_int(row, "generation"),
@@ -50,17 +69,21 @@ bool job_read(transaction *within, sql_rows *row, stored_job *out_job) {
                             .failures = sql_int(row, "failures"),
                             .restarts = sql_int(row, "restarts"),
                             .is_cancelling = sql_int(row, "is_cancelling")};
-    (void)snprintf(out_job->line, sizeof out_job->line, "%s", sql_text(row, "line"));
+    if (snprintf(out_job->line, sizeof out_job->line, "%s", sql_text(row, "line")) >= LINE_SIZE)
+        damage = "line";
     while (out_job->state < JOB_CANCELLED &&
            strcmp(job_state_names[out_job->state], sql_text(row, "state")) != 0)
         out_job->state++;
+    out_job->json = transaction_need(within, row_object(row, "spec", &damage));
+    out_job->manifest = read_blobs(within, row, "manifest", "files", &damage);
+    out_job->checkpoints = read_blobs(within, row, "checkpoints", NULL, &damage);
+    out_job->claim = read_blobs(within, row, "claim", "outputs", &damage);
+    out_job->damage = damage;
     motley_error problem = MOTLEY_ERROR_INIT;
-    if (out_job->manifest && out_job->checkpoints && out_job->claim &&
-        spec_read(out_job->json, &out_job->spec, &problem) == MOTLEY_OK)
+    if (spec_read(out_job->json, &out_job->spec, &problem) != MOTLEY_OK)
+        job_lose_spec(within, out_job);
+    if (!sql_has_failed(within->db))
         return true;
-    motley_error_set(&problem, MOTLEY_FAILED, "the stored job %lld cannot be read: %s",
-                     (long long)id, problem.message);
-    sql_abort(within->db, problem.status, problem.message);
     stored_job_free(out_job);
     return false;
 }
@@ -112,13 +135,14 @@ void job_hold_blobs(transaction *within, int64_t owner, const job_spec *spec,
                            &(blob_visit){within, owner, keep_us, .more = more});
 }
 
-void job_hold_named(transaction *within, int64_t owner, json_t *cids, int more) {
-    (void)visit_named_blobs(cids, "", hold_blob, &(blob_visit){within, owner, .more = more});
+void job_hold_named(transaction *within, int64_t owner, json_t *cids, int64_t keep_us, int more) {
+    (void)visit_named_blobs(cids, "", hold_blob, &(blob_visit){within, owner, keep_us, .more = more});
 }
 
 void job_end(transaction *within, const stored_job *job, const job_ending *ending,
              const job_rules *rules) {
-    char *outputs = transaction_dump(within, ending->outputs);
+    const bool leaves_checkpoints = !ending->outputs && json_object_size(job->checkpoints);
+    char *outputs = transaction_dump(within, leaves_checkpoints ? job->checkpoints : ending->outputs);
     sql_run(within->db, "end_job", SQL_INT(job->id), SQL_TEXT(job_state_names[ending->state]),
             SQL_TEXT(ending->reason), SQL_TEXT(outputs), SQL_INT(within->now_us),
             SQL_INT(ending->is_cached), SQL_INT(ending->is_repeatable));
@@ -126,8 +150,8 @@ void job_end(transaction *within, const stored_job *job, const job_ending *endin
     funds_settle(within, job, ending->state == JOB_COMPLETED ? MOTLEY_MARKET_COMPLETED : 0);
     owner_count(within, job->owner, -1, 0);
     job_hold_blobs(within, job->owner, &job->spec, job->manifest, rules->keep_blobs_us, -1);
-    job_hold_named(within, job->owner, job->checkpoints, -1);
-    job_hold_named(within, job->owner, stored_job_claimed(job), -1);
+    job_hold_named(within, job->owner, job->checkpoints, leaves_checkpoints ? rules->keep_jobs_us : 0, -1);
+    job_hold_named(within, job->owner, stored_job_claimed(job), 0, -1);
     transaction_note_ended(within, job->id, job->owner, ending->state);
 }
 

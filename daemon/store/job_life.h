@@ -5,9 +5,15 @@
 #include "internal.h"
 #include "leases.h"
 
-/* False, with nothing to free, if there is no such job or the transaction has failed. */
+#define DAMAGE_REASON "the store's record of it is damaged: its %s cannot be read"
+
+/* False, with nothing to free, if there is no such job or the transaction has failed. A row that is
+ * damaged gives a job with `damage`, since failing the transaction would stop all other jobs too. */
 bool job_load(transaction *within, int64_t scope, int64_t id, stored_job *out_job);
 bool job_read(transaction *within, sql_rows *row, stored_job *out_job);
+
+/* Gives it a spec that no node runs, in place of its own. */
+void job_lose_spec(transaction *within, stored_job *job);
 
 /* Fails unless the owner has all that the job names. The caller releases the manifest, if the model
  * has one, also after a failure. */
@@ -18,8 +24,8 @@ motley_status job_find_blobs(transaction *within, int64_t owner, const job_spec 
 void job_hold_blobs(transaction *within, int64_t owner, const job_spec *spec,
                     const json_t *manifest, int64_t keep_us, int more);
 
-/* The same for {NAME: CID}, or for NULL, without keeping them longer. */
-void job_hold_named(transaction *within, int64_t owner, json_t *cids, int more);
+/* The same for {NAME: CID}, or for NULL. */
+void job_hold_named(transaction *within, int64_t owner, json_t *cids, int64_t keep_us, int more);
 
 typedef struct job_ending {
     job_state state;
@@ -28,7 +34,7 @@ typedef struct job_ending {
     bool is_cached, is_repeatable;
 } job_ending;
 
-/* The only way in which a job ends. */
+/* The only way in which a job ends. Without `outputs`, its checkpoints take their place. */
 void job_end(transaction *within, const stored_job *job, const job_ending *ending,
              const job_rules *rules);
 

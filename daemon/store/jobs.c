@@ -22,24 +22,32 @@ static json_t *names_in(const char *lines) {
     return names;
 }
 
+static json_t *object_in(sql_rows *row, const char *column, const char **damage) {
+    json_t *value = row_object(row, column, damage);
+    return json_is_null(value) ? json_object() : value;
+}
+
 static json_t *describe_job(transaction *within, sql_rows *row) {
+    const char *damage = NULL;
     bool is_in_line = strcmp(sql_text(row, "state"), job_state_names[JOB_QUEUED]) == 0 &&
                       sql_is_null(row, "not_before_us");
-    const bool holds_checkpoints = !sql_is_null(row, "checkpoints") && sql_is_null(row, "ended_us");
     json_t *job = json_pack(
-        "{s:s,s:s,s:s,s:o,s:f,s:o,s:o,s:o,s:o,s:b,s:f,s:o,s:o,s:o,s:o,s:s*}", "id",
-        sql_text(row, "id"), "owner", sql_text(row, "owner_name"), "state", sql_text(row, "state"),
+        "{s:s,s:s,s:o,s:o,s:f,s:o,s:o,s:o,s:o,s:b,s:f,s:o,s:o,s:o,s:o,s:o*}", "id",
+        sql_text(row, "id"), "owner", sql_text(row, "owner_name"), "state", text_json(sql_text(row, "state")),
         "reason", text_json(sql_text(row, "reason")), "progress", sql_real(row, "progress"),
         "attempts", row_int(row, "attempts"), "nodes", names_in(sql_text(row, "node")), "outputs",
-        sql_is_null(row, "outputs") ? json_object() : row_json(row, "outputs"), "checkpoints",
-        holds_checkpoints ? row_json(row, "checkpoints") : json_object(), "cached",
+        object_in(row, "outputs", &damage), "checkpoints",
+        sql_is_null(row, "ended_us") ? object_in(row, "checkpoints", &damage) : json_object(), "cached",
         (int)sql_int(row, "is_cached"), "duration_ms", sql_real(row, "duration_us") / 1000,
         "created_at", row_time(row, "created_us"), "started_at", row_time(row, "started_us"),
         "ended_at", row_time(row, "ended_us"), "deadline", row_time(row, "deadline_us"), "line",
-        is_in_line ? sql_text(row, "line") : NULL);
+        is_in_line ? text_json(sql_text(row, "line")) : NULL);
     store_add_receipt(within, sql_int(row, "id"), sql_int(row, "attempts") > 0, job);
-    json_t *spec = row_json(row, "spec");
-    bool is_whole = json_object_update(job, spec) == 0;
+    json_t *spec = row_object(row, "spec", &damage);
+    if (json_is_null(spec))
+        spec = spec_describe(&(job_spec){.kind = "damaged"});
+    const bool is_whole = json_object_update(job, spec) == 0 &&
+        (!damage || json_object_set_new(job, "reason", json_sprintf(DAMAGE_REASON, damage)) == 0);
     json_decref(spec);
     if (is_whole)
         return job;
@@ -80,12 +88,15 @@ json_t *store_list_jobs(transaction *within, int64_t scope, job_state state, int
     }
     qsort(ids, count, sizeof *ids, descending);
     json_t *list = transaction_need(within, json_array());
-    for (size_t i = 0, bytes = 0; i < count && i <= (size_t)limit; i++) {
+    for (size_t i = 0, bytes = 0; i < count && json_array_size(list) <= (size_t)limit; i++) {
         sql_rows *row = sql_query(within->db, "job", SQL_INT(ids[i]), SQL_INT(scope));
-        transaction_append(within, list, row ? describe_job(within, row) : NULL);
-        bytes += row ? strlen(sql_text(row, "spec")) : 0;
-        if (i && bytes > MAX_PAGE_BYTES) /* this one only shows that there are more */
-            limit = (int64_t)i;
+        if (!row) /* its owner is damaged, or the transaction has failed */
+            continue;
+        const size_t before_it = json_array_size(list);
+        transaction_append(within, list, describe_job(within, row));
+        bytes += strlen(sql_text(row, "spec"));
+        if (before_it && bytes > MAX_PAGE_BYTES) /* this one only shows that there are more */
+            limit = (int64_t)before_it;
     }
     free(ids);
     return page_of("jobs", list, limit, "id");

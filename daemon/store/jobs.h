@@ -26,7 +26,7 @@ extern const char *const job_state_names[];
 typedef struct job_rules {
     int64_t max_queued, max_restarts;
     int64_t keep_blobs_us, keep_jobs_us, retry_delay_us, lease_us, half_life_us;
-    int64_t max_nodes, forget_us, forfeit;
+    int64_t max_nodes, forget_us, forfeit, max_stranger_cost, max_stranger_output;
     double check_share, straggler_factor;
 } job_rules;
 
@@ -42,6 +42,7 @@ typedef struct stored_job {
     uint64_t signature;
     int64_t deadline_us, generation, attempts, failures, restarts;
     bool is_cancelling;
+    const char *damage; /* a column that cannot be read, and has a stand-in here; or NULL */
 } stored_job;
 
 /* Any thread may call these. */

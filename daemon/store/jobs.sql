@@ -32,7 +32,7 @@ WHERE id = $1;
 UPDATE jobs SET outputs = $2 WHERE id = $1;
 
 -- name: unended_job
-SELECT id FROM jobs WHERE id = $1 AND ended_us IS NULL;
+SELECT restarts FROM jobs WHERE id = $1 AND ended_us IS NULL;
 
 -- name: mark_cancelling
 UPDATE jobs SET is_cancelling = 1, reason = 'it is being cancelled' WHERE id = $1;

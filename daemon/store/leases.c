@@ -1,4 +1,5 @@
 #include "claims.h"
+#include "daemon/log.h"
 #include "funds.h"
 #include "job_life.h"
 #include "lib/text/buffer.h"
@@ -47,12 +48,27 @@ int64_t store_handle_due_jobs(transaction *within, const job_rules *rules) {
     return due_us; /* the next step learns of the next */
 }
 
-bool store_first_in_line(transaction *within, const char *line, stored_job *out_job) {
-    return job_read(within, sql_query(within->db, "first_in_line", SQL_TEXT(line)), out_job);
+static bool first_sound_job(transaction *within, const char *statement, const char *line,
+                            const job_rules *rules, stored_job *out_job) {
+    for (; job_read(within, sql_query(within->db, statement, SQL_TEXT(line)), out_job); stored_job_free(out_job)) {
+        const char *damage = store_get_owner(within, out_job->owner, &(owner_record){0}) ? out_job->damage : "owner";
+        if (!damage)
+            return true;
+        char reason[sizeof DAMAGE_REASON + 16];
+        (void)snprintf(reason, sizeof reason, DAMAGE_REASON, damage);
+        store_fail_job(within, out_job, reason, rules);
+        if (!sql_has_failed(within->db))
+            log_event(LOG_ERROR, "a damaged job is failed", "{s:I,s:s}", "job", (json_int_t)out_job->id, "error", reason);
+    }
+    return false;
 }
 
-bool store_first_of_next_line(transaction *within, const char *line, stored_job *out_job) {
-    return job_read(within, sql_query(within->db, "first_of_next_line", SQL_TEXT(line)), out_job);
+bool store_first_in_line(transaction *within, const char *line, const job_rules *rules, stored_job *out_job) {
+    return first_sound_job(within, "first_in_line", line, rules, out_job);
+}
+
+bool store_first_of_next_line(transaction *within, const char *line, const job_rules *rules, stored_job *out_job) {
+    return first_sound_job(within, "first_of_next_line", line, rules, out_job);
 }
 
 int64_t store_gpus_in_use(transaction *within, int64_t owner) {
@@ -70,6 +86,11 @@ int64_t store_count_unended(transaction *within) {
 
 bool store_job_is_over(transaction *within, int64_t id) {
     return !sql_query(within->db, "unended_job", SQL_INT(id)) && !sql_has_failed(within->db);
+}
+
+int64_t store_count_restarts(transaction *within, int64_t id) {
+    sql_rows *row = sql_query(within->db, "unended_job", SQL_INT(id));
+    return row ? sql_int(row, "restarts") : -1;
 }
 
 double store_recent_use(transaction *within, int64_t owner, const job_rules *rules) {
@@ -195,7 +216,7 @@ void store_take_back(transaction *within, lease *held, const job_rules *rules) {
         job_drop_leases(within, job.id);
         if (claim_is_doubted(within, &ended, &job, &lost, rules))
             claim_make(within, &ended, &job, &lost, NULL);
-        else
+        else if (!claim_hand_over(within, &ended, &job))
             start_again(within, &job, rules);
     }
     stored_job_free(&job);

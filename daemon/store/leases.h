@@ -9,9 +9,9 @@
 int64_t store_handle_due_jobs(transaction *within, const job_rules *rules);
 
 /* The first job of a line; or that of the next line in order, starting from "". Without one,
- * `out_job` is zeroed. */
-bool store_first_in_line(transaction *within, const char *line, stored_job *out_job);
-bool store_first_of_next_line(transaction *within, const char *line, stored_job *out_job);
+ * `out_job` is zeroed. Those whose rows are damaged are failed on the way. */
+bool store_first_in_line(transaction *within, const char *line, const job_rules *rules, stored_job *out_job);
+bool store_first_of_next_line(transaction *within, const char *line, const job_rules *rules, stored_job *out_job);
 
 int64_t store_gpus_in_use(transaction *within, int64_t owner);
 
@@ -52,6 +52,9 @@ void store_supervise_workers(transaction *within, const job_rules *rules);
 
 /* Whether it has ended, or is no more. */
 bool store_job_is_over(transaction *within, int64_t id);
+
+/* How often its node has died under it; -1 if it is over. */
+int64_t store_count_restarts(transaction *within, int64_t id);
 
 /* The jobs of all owners that have not ended. */
 int64_t store_count_unended(transaction *within);

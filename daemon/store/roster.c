@@ -1,3 +1,4 @@
+#include "daemon/log.h"
 #include "job_life.h"
 #include "support/fnv.h"
 #include "support/hash.h"
@@ -60,15 +61,18 @@ static void free_leases(struct roster *kept, const pool_node *node) {
 
 static const char *const fact_columns[] = {"description", "report", "cached", "models"};
 
+/* A node whose description is damaged runs no kind of job, until it joins again. */
 static void take_fact(transaction *within, pool_node *node, node_fact which, json_t *value) {
     motley_error problem = MOTLEY_ERROR_INIT;
     json_decref(node->facts[which]);
     node->facts[which] = value;
-    if (which == FACT_DESCRIPTION && value && traits_read(value, &node->traits, &problem)) {
-        motley_error_set(&problem, MOTLEY_FAILED, "the stored node \"%s\" cannot be read: %s",
-                         node->name, problem.message);
-        sql_abort(within->db, problem.status, problem.message);
-    }
+    if (which != FACT_DESCRIPTION || !value ||
+        (json_is_object(value) && traits_read(value, &node->traits, &problem) == MOTLEY_OK))
+        return;
+    log_event(LOG_ERROR, "the store's record of a node is damaged", "{s:o}", "node", text_json(node->name));
+    json_decref(value);
+    node->facts[which] = transaction_need(within, json_pack("{s:i}", "cores", 1));
+    (void)traits_read(node->facts[which], &node->traits, &problem);
 }
 
 static void note_shape(struct roster *kept, pool_node *node) {
@@ -124,7 +128,7 @@ static pool_node *read_node(transaction *within, sql_rows *row) {
         const uint64_t hash = text ? fnv_text(FNV_START, text) : 0;
         if (hash != node->fact_hashes[which])
             take_fact(within, node, which,
-                      text ? transaction_need(within, json_loads(text, 0, NULL)) : NULL);
+                      text ? transaction_need(within, row_object(row, fact_columns[which], &(const char *){NULL})) : NULL);
         node->fact_hashes[which] = hash;
     }
     node->version = ++within->roster->versions;
@@ -369,7 +373,11 @@ lease *lease_of_job(transaction *within, int64_t job, const lease *other_than) {
 
 const stored_job *lease_job(transaction *within, lease *held) {
     if (!held->loaded.id && !job_load(within, 0, held->job, &held->loaded)) {
-        sql_abort(within->db, MOTLEY_FAILED, "the store has a lease on a job that it lacks");
+        held->loaded = (stored_job){.id = held->job, .owner = held->owner};
+        job_lose_spec(within, &held->loaded);
+    }
+    if (sql_has_failed(within->db)) {
+        stored_job_free(&held->loaded);
         return NULL;
     }
     held->loaded.generation = held->generation;

@@ -35,7 +35,7 @@ typedef enum lease_stop {
     STOP_RANK = 3,
     STOP_DEADLINE = 4,
     STOP_RUN_TIME = 5,
-    STOP_BUDGET = 6,
+    STOP_BUDGET = 6, /* or for a job without one, pool.max_stranger_cost */
     STOP_FUNDS = 7,
     STOP_CANCELLED = 8
 } lease_stop;
@@ -54,7 +54,7 @@ typedef struct lease {
     lease_stop stop;
     int64_t stopped_us;
     char *meeting;
-    int64_t log_bytes; /* that this coordinator has been sent */
+    int64_t log_bytes, blob_bytes; /* that this coordinator has been sent */
     bool was_raced;    /* as far as this coordinator knows */
     stored_job loaded; /* see lease_job */
 } lease;
@@ -146,6 +146,12 @@ lease *lease_of_job(transaction *within, int64_t job, const lease *other_than);
 
 /* It lasts as long as the lease. NULL after a failure. */
 const stored_job *lease_job(transaction *within, lease *held);
+
+/* The owner who holds what its node sends, until a result names it. A stranger's uploads so take
+ * none of the room of the job's owner. */
+static inline int64_t lease_uploader(const lease *held) {
+    return held->node->flags & NODE_IS_TRUSTED ? held->owner : held->node->owner;
+}
 
 /* The first lease of the next shift of its node, or NULL. */
 lease *lease_next_shift(const lease *held);

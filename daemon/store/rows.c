@@ -1,6 +1,7 @@
 /* Between rows and the values that operations take and give. */
 #include "internal.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 void transaction_lacks_memory(transaction *within) {
@@ -51,4 +52,16 @@ json_t *row_int(sql_rows *row, const char *column) {
 json_t *row_json(sql_rows *row, const char *column) {
     const char *text = sql_text(row, column);
     return text ? json_loads(text, JSON_ALLOW_NUL, NULL) : json_null();
+}
+
+json_t *row_object(sql_rows *row, const char *column, const char **damage) {
+    if (sql_is_null(row, column))
+        return json_null();
+    errno = 0; /* Jansson reports some failures to allocate as wrong syntax */
+    json_t *value = row_json(row, column);
+    if (json_is_object(value) || (!value && errno == ENOMEM))
+        return value;
+    json_decref(value);
+    *damage = column;
+    return json_null();
 }

@@ -2,6 +2,7 @@
 #include "funds.h"
 #include "job_life.h"
 #include "owners.h"
+#include "strangers.h"
 
 #include <stdlib.h>
 
@@ -16,6 +17,7 @@ typedef struct debtor {
 
 typedef struct inspection {
     transaction *within;
+    const job_rules *rules;
     debtor *debtors; /* by owner */
     size_t room;
 } inspection;
@@ -62,6 +64,9 @@ static lease_stop judge(inspection *doing, lease *held) {
     if (job->spec.budget)
         return owed > 0 && owed >= funds_find_escrow(within, job).escrowed ? STOP_BUDGET
                                                                            : STOP_NONE;
+    if (owed > 0 && !(held->node->flags & NODE_IS_TRUSTED) &&
+        owed >= stranger_credits_left(within, job, doing->rules))
+        return STOP_BUDGET;
     if (owed > 0 && owed >= payer->funds - payer->owed)
         return STOP_FUNDS;
     payer->owed += owed;
@@ -69,7 +74,7 @@ static lease_stop judge(inspection *doing, lease *held) {
 }
 
 void store_supervise_workers(transaction *within, const job_rules *rules) {
-    inspection doing = {.within = within};
+    inspection doing = {.within = within, .rules = rules};
     FOR_EACH_NODE (node, within) {
         for (lease *held = node->flags & NODE_COORDINATES ? NULL : node->leases; held;) {
             if (held->stop && within->now_us - held->stopped_us > 2 * rules->lease_us &&

@@ -144,6 +144,10 @@
     ROW("pool.check_share", FLOAT, "0.05", LIVE, 0, 1, \
         "of strangers' results, which a trusted node computes again", NULL) \
     ROW("pool.forfeit", TEXT, "1", LIVE, 0, ANY, "credits of stake that a wrong one costs", NULL) \
+    ROW("pool.max_stranger_cost", TEXT, "10", LIVE, 0, ANY, \
+        "credits that a job without a budget may cost before strangers' nodes are ruled out", NULL) \
+    ROW("pool.max_stranger_output", SIZE, "1GiB", LIVE, 1, ANY, \
+        "all that a stranger's node may send for one attempt at a job", NULL) \
     ROW("pool.router", TEXT, "mixed", FIXED, 0, ANY, \
         "the plugin that chooses a node for a request for inference", NULL) \
     ROW("pool.group", TEXT, "", FIXED, 0, ANY, "the nodes with which it serves models", NULL) \

@@ -189,4 +189,38 @@ def test_a_store_that_is_newer_or_damaged_is_named_and_left_alone():
             assert file.read_bytes() == content
 
 
+def test_a_damaged_row_fails_its_own_job_and_holds_up_no_other():
+    damage = [
+        ("spec", "'{\"kind\": \"pro'"),
+        ("spec", "'{\"kind\": 5}'"),
+        ("spec", "x'ff00'"),
+        ("manifest", "'{\"files\": {\"a\": 1}}'"),
+        ("checkpoints", "'[]'"),
+        ("claim", "'{\"outputs\": {\"a\": null}}'"),
+        ("line", "hex(zeroblob(500))"),
+    ]
+    with Rig() as rig:
+        rig.call("POST", "/v1/market/deposit", {"owner": "admin", "amount": "100"})
+        done = rig.wait(rig.probe())["id"]
+        running = rig.hold(budget="1")
+        jobs = [rig.probe(budget="1") for _ in damage]
+        ownerless, sound = rig.probe(), rig.probe()
+        rig.kill()
+        for job_id, (column, value) in zip(jobs, damage, strict=True):
+            query(rig, f"UPDATE jobs SET {column} = {value} WHERE id = {job_id}")
+        query(rig, f"UPDATE jobs SET spec = '' WHERE id = {running}")
+        query(rig, f"UPDATE jobs SET outputs = '{{' WHERE id = {done}")
+        query(rig, f"UPDATE jobs SET owner = 99 WHERE id = {ownerless}")
+        query(rig, "UPDATE nodes SET description = 'null', report = '{'")
+        rig.start()
+        assert rig.wait(sound)["attempts"] == 1
+        for job_id, (column, _) in zip([running, *jobs], [damage[0], *damage], strict=True):
+            rig.fails(job_id, f"damaged: its {column} cannot be read")
+        assert "its outputs cannot be read" in rig.job(done)["reason"]
+        assert len(rig.call("GET", "/v1/jobs")["jobs"]) == len(jobs) + 3
+        audit = rig.call("GET", "/v1/market/audit")
+        assert audit["balanced"] and audit["escrowed"] == "0", audit
+        assert query(rig, f"SELECT spec FROM jobs WHERE id = {jobs[0]}") == [('{"kind": "pro',)]
+
+
 h.run_tests(globals())

@@ -118,7 +118,7 @@ static bool renew(member asking) {
 
 static holding take_job(member asking) {
     stored_job job;
-    if (!store_first_of_next_line(store, "", &job))
+    if (!store_first_of_next_line(store, "", &rules, &job))
         return (holding){0};
     store_lease_job(store, &job, &(lease){.node = roster_node(store, asking.id)}, 1);
     const holding taken = {asking, job.id, lease_of_job(store, job.id, NULL)->generation};

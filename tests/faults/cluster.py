@@ -97,6 +97,7 @@ class Cluster:
             "pool__coordinator_only": "true",
             "pool__straggler_factor": 0,
             "pool__check_share": 0,
+            "pool__max_stranger_cost": 1000000,
         } | self.settings
         for name in self.names:
             self.coordinators.append(Member(self.network.hosts[name], self.market, **settings))

@@ -74,7 +74,7 @@ def test_a_paused_workers_late_result_is_neither_recorded_nor_paid():
 
         front.open()
         job = front.wait(job_id)
-        assert (job["nodes"], front.report(job_id)["attempt"]) == (["timely"], 2)
+        assert (job["nodes"], front.report(job_id)["attempt"]) == (["sam:timely"], 2)
         assert cluster.witness.check([job])["late results refused"] == 1
         assert front.has("paula") == 0 < front.has("sam") <= cost_of(job)
         assert front.has("ada") == 1000 - cost_of(job)
@@ -99,7 +99,7 @@ def race_and_displace(cluster, meanwhile):
     until(lambda: front.started().count(job_id) == 2, what="the second run")
     let_through = hold_back_results(cluster.network, "idle")
     meanwhile(job_id)
-    front.waits(front.probe(requirements={"node": "idle"}), "work to stop")
+    front.waits(front.probe(requirements={"node": "sam:idle"}), "work to stop")
     let_through()
     return job_id
 
@@ -116,7 +116,7 @@ def test_a_second_run_that_wins_as_it_is_displaced_is_paid():
             until(lambda: len(cluster.witness.sent[job_id]) == 2, what="both results")
 
         job = cluster.front.wait(race_and_displace(cluster, finish))
-        assert job["nodes"] == ["idle"] and cost_of(job) > 0, job
+        assert job["nodes"] == ["sam:idle"] and cost_of(job) > 0, job
         cluster.witness.check([job])
 
 

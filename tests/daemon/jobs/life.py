@@ -262,3 +262,34 @@ def test_old_jobs_are_forgotten_and_their_ids_never_return():
         until(lambda: rig.request("GET", f"/v1/jobs/{job_id}").status == 404)
         until(lambda: not list((rig.data / "blobs").glob("b*")))
         assert int(rig.probe()) > int(job_id)
+
+
+def test_a_job_that_is_cancelled_while_it_waits_leaves_its_checkpoints():
+    def cancel(job_id):
+        job = rig.call("DELETE", f"/v1/jobs/{job_id}")
+        assert job["reason"] == "it was cancelled while it waited", job
+        (cid,) = job["outputs"].values()
+        (kept,) = (blob for blob in rig.call("GET", "/v1/blobs")["blobs"] if blob["cid"] == cid)
+        kept_for = datetime.datetime.fromisoformat(kept["expires_at"]).timestamp() - time.time()
+        assert 29 < kept_for / 86400 <= 30 and list(job["outputs"]) == ["checkpoints/note"]
+        return rig.content(cid)
+
+    def set_state(state):
+        rig.call("PATCH", "/v1/nodes/here", {"state": state})
+
+    with Rig() as rig:
+        stopped = rig.hold(does={"note": "a"})
+        for _ in range(2):
+            set_state("online")
+            rig.reach(stopped, "running")
+            set_state("maintenance")
+            rig.reach(stopped, "queued")
+        assert cancel(stopped) == b"aa"
+
+        set_state("online")
+        crashed = rig.hold(does={"note": "b"})
+        set_state("draining")
+        rig.kill()
+        rig.start()
+        assert cancel(crashed) == b"b"
+        until(lambda: not list((rig.data / "checkpoints").iterdir()))

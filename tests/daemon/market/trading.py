@@ -37,10 +37,11 @@ def test_a_job_that_no_listing_serves_says_so_and_holds_up_no_other():
     with Exchange("spot") as rig:
         paula = rig.provider()
         far = rig.probe(requirements={"region": "south"})
-        rig.waits(far, "the market")
+        rig.waits(far, 'no node is in the region "south"')
         rig.wait(rig.probe(requirements={"region": "north"}))
         rig.post("listings", paula, resource="core", quantity=0)
         rig.call("PATCH", "/v1/market/nodes/here", {"region": "south"})
+        rig.waits(far, "the market")
         rig.post("listings", paula, resource="core", quantity=1)
         rig.wait(far)
 

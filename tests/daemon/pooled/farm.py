@@ -14,6 +14,7 @@ from motleyd import until
 class Farm(Exchange):
     def __init__(self, *flags, name="head", market="fixed", **settings):
         settings = {"daemon__name": name, "pool__coordinator_only": "true"} | settings
+        settings.setdefault("pool__max_stranger_cost", 1000000)  # as a second costs a credit
         super().__init__(market, *flags, **settings)
         self.others = contextlib.ExitStack()
 

@@ -3,6 +3,7 @@
 import base64
 import json
 from pathlib import Path
+from urllib.parse import urlencode
 
 from motleyd import until
 from serving.rig import adder
@@ -33,9 +34,12 @@ class Puppet:
         (shift,) = until(lambda: self.sync().get("shifts"), 20, "an order")
         return {key: shift["jobs"][0][key] for key in ("job", "generation")}
 
-    def answer(self, outcome="completed", **fields):
+    def upload_path(self, held):
+        return "/v1/worker/blobs?" + urlencode(self.identity | held)
+
+    def answer(self, outcome="completed", held=None, **fields):
         self.batches += 1
-        result = self.take() | {"outcome": outcome, "duration_us": 1 << 60} | fields
+        result = (held or self.take()) | {"outcome": outcome, "duration_us": 1 << 60} | fields
         self.sync(batch={"number": self.batches, "results": [result]})
 
 
@@ -78,7 +82,7 @@ def test_a_result_that_no_trusted_node_may_check_stands():
     with Farm(pool__check_share=1) as farm:
         farm.worker("house")
         puppet = Puppet(farm, region="north")
-        for needs in {"node": "puppet"}, {"region": "north"}:
+        for needs in {"node": "sam:puppet"}, {"region": "north"}:
             job = farm.probe(requirements=needs)
             puppet.answer()
             assert farm.job(job)["state"] == "completed"
@@ -100,7 +104,7 @@ def test_a_second_run_that_fails_is_not_tried_again():
 
 def test_what_a_stranger_calls_itself_harms_nobody():
     with Farm(pool__max_nodes=2) as farm:
-        puppet = Puppet(farm, "x" + "é" * 127)
+        puppet = Puppet(farm, "x" + "é" * 125)
 
         def refuses(status, words, **changes):
             body = puppet.joining | {"instance": "2"} | changes
@@ -108,6 +112,7 @@ def test_what_a_stranger_calls_itself_harms_nobody():
 
         refuses(409, "another node", rename=True)
         refuses(400, "printable", description={"cores": 1, "kinds": ["\x1b[2J"]})
+        refuses(400, "255 bytes", name="x" * 252)
         refuses(403, "max_nodes", name="more")
         farm.worker("house")
         assert len(farm.call("GET", "/v1/nodes")["nodes"]) == 2
@@ -132,9 +137,8 @@ def test_a_checkpoint_is_not_kept_once_the_next_has_come():
         puppet.join()
         job = farm.probe(requirements={"node": "house"})
         held = puppet.take()
-        query = "&".join(f"{key}={value}" for key, value in (puppet.identity | held).items())
         for number in 1, 2:
-            cid = farm.call("POST", f"/v1/worker/blobs?{query}", bytes([number]))["cid"]
+            cid = farm.call("POST", puppet.upload_path(held), bytes([number]))["cid"]
             news = held | {"files": {"checkpoints/state": cid}}
             assert cid not in farm.job(job)["checkpoints"].values()  # an upload alone is not one
             puppet.sync(batch={"number": number, "news": [news]})

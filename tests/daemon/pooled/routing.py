@@ -76,7 +76,7 @@ def test_a_stranger_is_sent_no_requests_and_a_worker_serves_no_outsider():
         own = server(farm, "own")
         farm.stranger("theirs", "sam")
         assert set(spread(farm, 4)) == {"own"}
-        assert farm.request("GET", "/v2/models/add?node=theirs").status == 404
+        assert farm.request("GET", "/v2/models/add?node=sam:theirs").status == 404
         assert own.request("GET", "/v1/kernels", token="guess").status == 401
 
 
@@ -130,4 +130,6 @@ def test_a_kernels_results_cross_nodes_in_order():
 
         until(has_all)
         assert b"".join(base64.b64decode(each["data"]) for each in got) == (pieces + 10).tobytes()
-        assert {each["hops"] for each in got} == {1}
+        assert {(each["hops"], each["from"]) for each in got} == {(1, None)}
+        forged = {"messages": [{"data": "AA==", "from": "add"}]}
+        farm.refuses(400, '"from"', "POST", "/v1/kernels/box/batch?node=b", forged)

@@ -43,9 +43,6 @@ def test_a_worker_cannot_speak_for_another_or_read_what_its_jobs_do_not_need():
         job, secret = farm.hold(), farm.put(b"not for workers")
         token = farm.add_owner("sam", "worker")
         joining = {"protocol": 1, "instance": "1", "description": {"cores": 1, "kinds": ["probe"]}}
-        farm.refuses(
-            409, "another", "POST", "/v1/worker/join", joining | {"name": "a"}, token=token
-        )
         joined = farm.call("POST", "/v1/worker/join", joining | {"name": "b"}, token=token)
         result = {"job": int(job), "generation": 1, "outcome": "completed"}
         for node in range(joined["node"] + 1):
@@ -104,11 +101,11 @@ def test_a_worker_that_was_paused_is_neither_believed_nor_paid():
         job = farm.hold(token=farm.funded("ada", 1000))
         with paused(late):
             farm.open()
-            farm.sees("late", "offline")
+            farm.sees("sam:late", "offline")
             farm.stranger("prompt", "tom")
             ended = farm.wait(job)
-        farm.sees("late", "online")
-        assert farm.job(job) == ended and ended["nodes"][-1] == "prompt"
+        farm.sees("sam:late", "online")
+        assert farm.job(job) == ended and ended["nodes"][-1] == "tom:prompt"
         assert farm.has("sam") == 100 < farm.has("tom") and farm.has("ada") == 1000 - cost_of(ended)
 
 

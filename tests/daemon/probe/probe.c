@@ -2,6 +2,7 @@
  *
  *     trail   a file to which it appends its id
  *     log     lines to log; `text` is each
+ *     note    a text that it appends to its checkpoint "note"
  *     gate    a file for which it waits, half done
  *     ms      a time that it takes
  *     fail    a status to fail with, in attempts before `until`
@@ -10,6 +11,7 @@
  *
  * Its output "report" is JSON, and differs in each attempt. */
 #include <jansson.h>
+#include <limits.h>
 #include <motley/runner.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -28,6 +30,21 @@ static void leave_trail(const motley_job *job, const char *path) {
         return;
     (void)fprintf(trail, "%s\n", job->id);
     (void)fclose(trail);
+}
+
+static motley_status leave_note(motley_job *job, const char *note, motley_error *error) {
+    const char *folder;
+    char path[PATH_MAX];
+    if (!note)
+        return MOTLEY_OK;
+    MOTLEY_TRY(job->folder(job, MOTLEY_FOLDER_CHECKPOINTS, &folder, error));
+    (void)snprintf(path, sizeof path, "%s/note", folder);
+    FILE *file = fopen(path, "ae");
+    if (!file)
+        return MOTLEY_FAIL(error, MOTLEY_FAILED, "cannot write %s", path);
+    (void)fputs(note, file);
+    (void)fclose(file);
+    return MOTLEY_OK;
 }
 
 static motley_status take_time(motley_job *job, const json_t *asked, motley_error *error) {
@@ -63,6 +80,7 @@ static motley_status write_report(motley_job *job, motley_error *error) {
 
 static motley_status obey(motley_job *job, const json_t *asked, motley_error *error) {
     leave_trail(job, text(asked, "trail"));
+    MOTLEY_TRY(leave_note(job, text(asked, "note"), error));
     MOTLEY_TRY(job->checkpoint(job, 0, error));
     for (json_int_t i = 0; i < number(asked, "log"); i++)
         job->log(job, text(asked, "text") ? text(asked, "text") : "a line");

@@ -82,9 +82,10 @@ export class Link {
   async join() {
     const { cores, memory, name, instance } = this;
     const description = { version: "browser", cores, memory, kinds: ["wasm"], lacks: ["fuel"] };
-    const { node, epoch, lease, warning } =
+    const { node, name: listed, epoch, lease, warning } =
       await this.coordinator.send("join", { protocol: 1, name, instance, description });
     this.member = { node, epoch };
+    this.name = listed;
     this.leaseMs = lease * 1000;
     this.toldCache = -1;
     this.warning = warning ? `The market does not list this device yet: ${warning}` : "";
