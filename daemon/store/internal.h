@@ -29,6 +29,9 @@ struct transaction {
  * after a failure. */
 motley_status schema_open(const sql_options *options, sql **out_db, motley_error *error);
 
+/* Fails the transaction if a newer coordinator has migrated the store since this one started. */
+void schema_check_version(sql *db, int64_t found);
+
 /* transaction.c. A write first catches up with what other coordinators have written. */
 void transaction_begin(transaction *within, bool is_write);
 motley_status transaction_end(transaction *within, motley_error *error);

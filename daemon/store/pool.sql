@@ -1,5 +1,7 @@
 -- name: pool
-SELECT * FROM pool;
+SELECT last_job, last_posting, last_entry, snapshot_entry, last_change, identity, blob_folder,
+       (SELECT max(version) FROM schema_versions) AS version
+FROM pool;
 
 -- name: set_counts
 UPDATE pool

@@ -50,6 +50,12 @@ static motley_status migrate(sql *db, motley_error *error) {
     return sql_end(db, error);
 }
 
+void schema_check_version(sql *db, int64_t found) {
+    if (found > (int64_t)COUNT_OF(migrations))
+        sql_abort(db, MOTLEY_DEVICE_LOST,
+                  "a newer motleyd has upgraded the store, so this one writes no more; upgrade it too");
+}
+
 motley_status schema_open(const sql_options *options, sql **out_db, motley_error *error) {
     MOTLEY_TRY(sql_open(options, out_db, error));
     if (options->may_write)

@@ -45,6 +45,7 @@ void transaction_begin(transaction *within, bool is_write) {
         sql_int(row, "snapshot_entry"), sql_int(row, "last_change")};
     if (!row)
         return;
+    schema_check_version(within->db, sql_int(row, "version"));
     books_begin(within);
     roster_begin(within);
 }
