@@ -63,3 +63,4 @@ include tests/runner/build.mk
 include tests/cli/build.mk
 include tests/fuzz/build.mk
 include tests/daemon/build.mk
+include tests/frozen/build.mk
