@@ -2,8 +2,10 @@
 #include "mutate.h"
 #include "targets.h"
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <time.h>
 
 int LLVMFuzzerInitialize(int *count, char ***arguments);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
@@ -11,6 +13,18 @@ size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room, unsigne
 size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t room);
 
 static const fuzz_target *chosen;
+
+/* libFuzzer's own limit is of wall time, which says little on a busy machine. It stops on SIGUSR1.
+ */
+static void stop_after(long cpu_seconds) {
+    timer_t timer;
+    struct sigevent stop = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1};
+    if (timer_create(CLOCK_PROCESS_CPUTIME_ID, &stop, &timer) != 0 ||
+        timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = cpu_seconds}, NULL) != 0) {
+        perror("a timer of processor time");
+        exit(EXIT_FAILURE);
+    }
+}
 
 int LLVMFuzzerInitialize(int *count, char ***arguments) {
     (void)count, (void)arguments;
@@ -23,6 +37,9 @@ int LLVMFuzzerInitialize(int *count, char ***arguments) {
     if (!chosen)
         exit(name ? EXIT_FAILURE : EXIT_SUCCESS);
     fuzz_begin(); /* libFuzzer follows only the modules that are loaded by now */
+    const char *seconds = getenv("FUZZ_SECONDS");
+    if (seconds)
+        stop_after(strtol(seconds, NULL, 10));
     return 0;
 }
 
