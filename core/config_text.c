@@ -4,12 +4,13 @@
 #include <errno.h>
 
 enum { MAX_FILE_BYTES = 1 << 20, MAX_FILES = 64, MAX_NESTING = 32 };
+enum { MAX_SETTINGS = 10000 }; /* libconfig compares each name with all before it */
 
 typedef struct source {
     arena *memory;
     config_text *out;
     config_place place;
-    uint32_t *files_read;
+    uint32_t *files_read, *settings_read;
     uint32_t nesting;
     uint32_t open_comma; /* where in the output the last token is, if that is a comma */
 } source;
@@ -80,6 +81,10 @@ static motley_status check_number(const source *from, const char *at, size_t len
     bool is_long = end > at && *end == 'L';
     if (!is_long && end != at + length)
         return MOTLEY_OK;
+    const char *digits = at + (*at == '-' || *at == '+');
+    if (*digits == '0' && isdigit((unsigned char)digits[1])) /* octal from libconfig 1.7 on */
+        return SOURCE_FAIL(from, error, "%.*s: write a whole number without leading zeros",
+                           (int)length, at);
     if (errno == 0 && (is_long || (number >= INT32_MIN && number <= INT32_MAX)))
         return MOTLEY_OK;
     return SOURCE_FAIL(from, error,
@@ -100,6 +105,8 @@ static motley_status check_spelling(const source *from, const char *at, size_t l
         strncmp(at, "\u2018", 3) == 0)
         return SOURCE_FAIL(from, error, "a text stands in straight double quotes, like %s",
                            "\"this\"");
+    if (strchr("+-.", *at) && strspn(at, "+-.") >= strcspn(at, "eE; \t\n")) /* it would be 0 */
+        return SOURCE_FAIL(from, error, "%.*s is no number", (int)length, at);
     return MOTLEY_OK;
 }
 
@@ -143,6 +150,8 @@ static motley_status note_punctuation(source *from, char first, motley_error *er
     }
     if (strchr("[({", first) && ++from->nesting > MAX_NESTING)
         return SOURCE_FAIL(from, error, "nested more than %d deep", MAX_NESTING);
+    if (strchr("=:", first) && ++*from->settings_read > MAX_SETTINGS)
+        return SOURCE_FAIL(from, error, "a config may have at most %d settings", MAX_SETTINGS);
     from->open_comma = first == ',' ? from->out->text.count : MOTLEY_NONE;
     return MOTLEY_OK;
 }
@@ -189,12 +198,13 @@ static motley_status append_file(source *from, motley_error *error) {
 
 motley_status config_text_read(arena *memory, const char *path, config_text *out_text,
                                motley_error *error) {
-    uint32_t files_read = 0;
+    uint32_t files_read = 0, settings_read = 0;
     *out_text = (config_text){0};
     source from = {.memory = memory,
                    .out = out_text,
                    .place = {arena_text(memory, path), 1},
                    .files_read = &files_read,
+                   .settings_read = &settings_read,
                    .open_comma = MOTLEY_NONE};
     if (!from.place.file)
         return OUT_OF_MEMORY(error);

@@ -52,9 +52,11 @@ lib_train_libtrain_la_SOURCES = \
 	lib/train/data.c lib/train/data.h \
 	lib/train/forward.c \
 	lib/train/internal.h \
+	lib/train/notation.c lib/train/notation.h \
 	lib/train/objective.c \
 	lib/train/plot.c \
 	lib/train/settings.c \
+	lib/train/sheet.c lib/train/sheet.h \
 	lib/train/stepper.c \
 	lib/train/table.c lib/train/table.h \
 	lib/train/train.c lib/train/train.h \
@@ -130,7 +132,8 @@ noinst_LTLIBRARIES += lib/settings/libsettings.la lib/text/libtext.la
 lib_settings_libsettings_la_SOURCES = \
 	lib/settings/settings.c lib/settings/settings.h lib/settings/table.h
 lib_text_libtext_la_SOURCES = lib/text/buffer.h lib/text/escape.c lib/text/fields.c \
-	lib/text/fields.h lib/text/file.c lib/text/file.h lib/text/span.h lib/text/text.h lib/text/units.c
+	lib/text/fields.h lib/text/file.c lib/text/file.h lib/text/json.h lib/text/span.h \
+	lib/text/text.h lib/text/units.c
 lib_text_libtext_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
 
 if NEEDS_CID

@@ -26,6 +26,10 @@ static bool is_stored(const char *argument) {
 static motley_status add_file(submission *job, const char *path, const char *name, json_t *into,
                               const char *key, motley_error *error) {
     content_id id = {""};
+    json_t *checked = json_string(key); /* JSON has no other keys */
+    json_decref(checked);
+    if (!checked)
+        return MOTLEY_FAIL(error, MOTLEY_INVALID, "%s: its name is not UTF-8; rename it", path);
     if (is_stored(path)) {
         memcpy(id.text, path, sizeof id.text);
     } else if (job->sends) {

@@ -1,6 +1,7 @@
 #include "target.h"
 
 #include "lib/settings/settings.h"
+#include "lib/text/file.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -69,29 +70,16 @@ static bool find_local_url(const program_settings *settings, parsed_url *parsed)
     return parse_url(text, parsed);
 }
 
-/* An editor may have put a byte-order mark before the token, and white space around it. */
 static motley_status read_token(remote_target *target, motley_error *error) {
-    char text[TOKEN_SIZE];
-    FILE *file = fopen(target->token_file, "re");
-    size_t end = file ? fread(text, 1, sizeof text, file) : 0;
-    int cause = !file || ferror(file) ? errno : 0;
-    if (file)
-        (void)fclose(file);
-    if (!file || cause)
-        return MOTLEY_FAIL(error, MOTLEY_USAGE, "%s: %s", target->token_file, strerror(cause));
-    bool is_token = end < sizeof text;
-    size_t start = end >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    while (start < end && isspace((unsigned char)text[start]))
-        start++;
-    while (start < end && isspace((unsigned char)text[end - 1]))
-        end--;
-    for (size_t i = start; i < end; i++)
-        is_token &= isgraph((unsigned char)text[i]) != 0;
-    if (!is_token || start == end)
-        return MOTLEY_FAIL(error, MOTLEY_USAGE, "%s should hold a token and nothing else",
-                           target->token_file);
-    memcpy(target->token, text + start, end - start);
-    return MOTLEY_OK;
+    text_buffer token = {0};
+    motley_status status = text_read_token(target->token_file, &token, error);
+    if (status == MOTLEY_OK && token.size >= TOKEN_SIZE)
+        status = MOTLEY_FAIL(error, MOTLEY_USAGE, "%s: a token has at most %d characters",
+                             target->token_file, TOKEN_SIZE - 1);
+    if (status == MOTLEY_OK)
+        memcpy(target->token, token.data, token.size + 1);
+    free(token.data);
+    return status ? error->status = MOTLEY_USAGE : status;
 }
 
 static motley_status read_admin_token(const program_settings *settings, remote_target *target,

@@ -246,16 +246,10 @@ static motley_status read_join_token(struct access *state, motley_error *error) 
     if (!*path)
         return MOTLEY_FAIL(error, MOTLEY_USAGE, "--join needs --token-file");
     text_buffer text = {0};
-    const motley_status status = text_read_file(path, &text, error);
+    const motley_status status = text_read_token(path, &text, error);
     char *token = state->join_token = text.data;
     if (status != MOTLEY_OK)
         return error->status = MOTLEY_USAGE;
-    const char *start = token + strspn(token, " \t\r\n");
-    const size_t length = strcspn(start, " \t\r\n");
-    const bool is_alone = !start[length + strspn(start + length, " \t\r\n")];
-    ((char *)memmove(token, start, length))[length] = '\0';
-    if (!length || !is_alone || !text_is_printable(token))
-        return MOTLEY_FAIL(error, MOTLEY_USAGE, "%s: it must hold a token, and nothing else", path);
     if (!(state->table = calloc(1, sizeof *state->table + sizeof *state->table->tokens)))
         return OUT_OF_MEMORY(error);
     state->table->count = 1;

@@ -87,7 +87,8 @@ static size_t receive(char *bytes, size_t one, size_t size, void *context) {
     if (!self->on_bytes || !self->on_bytes(self, bytes, size))
         text_add(&self->answer, bytes, size);
     if (self->answer.failed || self->answer.size > MAX_ANSWER)
-        motley_error_set(&self->error, MOTLEY_NO_MEMORY, "its answer is too long");
+        motley_error_set(&self->error, MOTLEY_NO_MEMORY,
+                         "its answer is over 1 GiB, or memory is out");
     return self->error.status == MOTLEY_OK ? size : 0;
 }
 

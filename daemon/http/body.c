@@ -1,5 +1,6 @@
 /* A request's body: its limits, its decompression, and the memory or the receiver that takes it. */
 #include "internal.h"
+#include "lib/text/json.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -238,8 +239,8 @@ json_t *http_body_json(http_request *request) {
     size_t size = 0;
     const char *bytes = http_body(request, &size);
     json_error_t error;
-    json_t *value = json_loadb(size ? bytes : "{}", size ? size : 2,
-                               JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);
+    json_t *value = text_load_json(size ? bytes : "{}", size ? size : 2,
+                                   JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);
     if (json_is_object(value))
         return value;
     if (value)

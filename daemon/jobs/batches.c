@@ -67,7 +67,8 @@ static motley_status read_file(const item *read, const char *name, const json_t 
     const char *cid = json_string_value(given);
     size_t size = 0;
     if (!*name || strlen(name) > (size_t)MAX_FILE_NAME * TEXT_ESCAPE_SIZE)
-        return MOTLEY_FAIL(error, MOTLEY_INVALID, "the name of an output is empty or too long");
+        return MOTLEY_FAIL(error, MOTLEY_INVALID, "the name of an output has 1 to %d bytes",
+                           MAX_FILE_NAME);
     if (cid)
         return cid_is_valid(cid) && store_get_blob(read->within, lease_uploader(read->held), cid, out_blob)
                    ? MOTLEY_OK

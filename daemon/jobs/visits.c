@@ -14,7 +14,8 @@ enum { MAX_TENURES = 1 << 17, MAX_CACHED = 256, MAX_MODELS = 4096 };
 static motley_status read_tenures(visit *asked, motley_error *error) {
     json_t *list = json_object_get(asked->body, "held");
     if (!json_is_array(list) || json_array_size(list) > MAX_TENURES)
-        return MOTLEY_FAIL(error, MOTLEY_INVALID, "\"held\" takes a list of leases");
+        return MOTLEY_FAIL(error, MOTLEY_INVALID, "\"held\" takes a list of at most %d leases",
+                           MAX_TENURES);
     if (!(asked->tenures = calloc(json_array_size(list) + 1, sizeof *asked->tenures)))
         return OUT_OF_MEMORY(error);
     for (; asked->tenure_count < json_array_size(list); asked->tenure_count++) {

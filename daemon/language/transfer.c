@@ -66,7 +66,7 @@ static size_t receive(char *bytes, size_t one, size_t size, void *context) {
     else
         text_add(&self->answer, bytes, size);
     if ((self->received += size) > MAX_ANSWER_BYTES || self->answer.failed || self->event.failed)
-        motley_error_set(&self->error, MOTLEY_FAILED, "its answer is too long");
+        motley_error_set(&self->error, MOTLEY_FAILED, "its answer is over %d MiB, or memory is out", MAX_ANSWER_BYTES >> 20);
     return self->error.status == MOTLEY_OK ? size : 0;
 }
 
@@ -91,11 +91,10 @@ static motley_status add_key(const relay *self, struct curl_slist **headers, mot
     if (!self->where.key_file)
         return MOTLEY_OK;
     locate(self, self->where.key_file, path);
-    motley_status status = text_read_file(path, &key, error);
+    motley_status status = text_read_token(path, &key, error);
     if (status == MOTLEY_OK) {
-        const char *start = key.data + strspn(key.data, " \t\r\n");
         text_add_string(&line, "Authorization: Bearer ");
-        text_add(&line, start, strcspn(start, " \t\r\n"));
+        text_add_string(&line, key.data);
         status = !line.failed && curl_slist_append(*headers, line.data) ? MOTLEY_OK
                                                                         : OUT_OF_MEMORY(error);
     }

@@ -3,6 +3,7 @@
 #include "daemon/fields.h"
 #include "lib/cid/cid.h"
 #include "lib/files/files.h"
+#include "lib/text/json.h"
 #include "support/amount.h"
 #include "support/quantity.h"
 
@@ -303,13 +304,13 @@ static motley_status complete_manifest(json_t *given, json_t **out_manifest, mot
 motley_status manifest_read(const char *bytes, size_t size, json_t **out_manifest,
                             motley_error *error) {
     *out_manifest = NULL;
-    size_t start = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t start = text_mark_size(bytes, size);
     while (start < size && bytes[start] && strchr(" \t\r\n", bytes[start]))
         start++;
     if (start == size || bytes[start] != '{')
         return MOTLEY_OK;
     json_error_t problem;
-    json_t *given = json_loadb(bytes + start, size - start, JSON_REJECT_DUPLICATES, &problem);
+    json_t *given = text_load_json(bytes, size, JSON_REJECT_DUPLICATES, &problem);
     motley_status status =
         given ? complete_manifest(given, out_manifest, error)
               : MOTLEY_FAIL(error, MOTLEY_INVALID, "line %d: %s", problem.line, problem.text);

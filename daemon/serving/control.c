@@ -3,6 +3,7 @@
 #include "internal.h"
 
 #include "lib/files/files.h"
+#include "lib/text/json.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -109,7 +110,7 @@ static motley_status store_file(const load_request *load, const char *name, cons
 static motley_status parse_object(const char *text, size_t size, const char *what,
                                   json_t **out_object, motley_error *error) {
     json_error_t problem;
-    *out_object = json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
+    *out_object = text_load_json(text, size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
     if (!*out_object)
         return REFUSE(error, "%s is not valid JSON: line %d, column %d: %s", what, problem.line,
                       problem.column, problem.text);

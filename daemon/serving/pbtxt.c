@@ -133,7 +133,8 @@ static motley_status read_value(parser *text, json_t *values, int depth) {
     if (!take(text, '{') && !take(text, '<'))
         return read_scalar(text, values);
     if (depth == MAX_DEPTH)
-        return MOTLEY_FAIL(text->error, MOTLEY_INVALID, "line %d: it nests too deeply", text->line);
+        return MOTLEY_FAIL(text->error, MOTLEY_INVALID, "line %d: it nests more than %d deep",
+                           text->line, MAX_DEPTH);
     json_t *fields = json_object();
     MOTLEY_TRY(append(text, values, fields));
     return read_fields(text, fields, first == '{' ? '}' : '>', depth + 1);

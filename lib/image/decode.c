@@ -17,9 +17,11 @@
 #define JPEG_MAGIC "\xff\xd8\xff"
 
 enum { ORIENTATION_TAG = 0x112, EXIF_ENTRY_SIZE = 12, UPRIGHT = 1 };
+enum { MAX_SCANS = 100 }; /* cameras and editors write about ten, and each costs a whole pass */
 
 typedef struct decoder {
     struct jpeg_error_mgr handlers; /* first */
+    struct jpeg_progress_mgr progress;
     jmp_buf escape;
     FILE *file;
     image *out;
@@ -92,14 +94,18 @@ static bool decode_png(decoder *self, png_structp png, png_infop info) {
     if (setjmp(self->escape))
         return false;
     png_init_io(png, self->file);
+    /* Our limit on pixels stands for the library's on a side. Texts could unpack to gigabytes. */
+    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT, (png_const_bytep) "eXIf", 1);
     png_read_info(png, info);
+    allocate(self, png_get_image_width(png, info), png_get_image_height(png, info));
     png_set_expand(png);
     png_set_scale_16(png);
     png_set_strip_alpha(png);
     png_set_gray_to_rgb(png);
     const int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
-    allocate(self, png_get_image_width(png, info), png_get_image_height(png, info));
     const image *out = self->out;
     for (int64_t row = 0; row < passes * out->height; row++)
         png_read_row(png, out->pixels + row % out->height * out->width * IMAGE_COLOURS, NULL);
@@ -127,14 +133,27 @@ static motley_status read_png(decoder *self) {
 static void on_jpeg_error(j_common_ptr jpeg) {
     char message[JMSG_LENGTH_MAX], cause[JMSG_LENGTH_MAX + 64];
     jpeg->err->format_message(jpeg, message);
-    (void)snprintf(cause, sizeof cause, "the JPEG image is damaged or cut short: %s", message);
-    give_up((decoder *)jpeg->err, MOTLEY_INVALID, cause);
+    const int code = jpeg->err->msg_code;
+    if (code == JERR_OUT_OF_MEMORY)
+        give_up((decoder *)jpeg->err, MOTLEY_NO_MEMORY, "out of memory");
+    const bool is_sound =
+        code == JERR_BAD_PRECISION || code == JERR_SOF_UNSUPPORTED || code == JERR_IMAGE_TOO_BIG;
+    (void)snprintf(cause, sizeof cause, "the JPEG image is %s: %s",
+                   is_sound ? "of a kind that is not supported" : "damaged or cut short", message);
+    give_up((decoder *)jpeg->err, is_sound ? MOTLEY_UNSUPPORTED : MOTLEY_INVALID, cause);
 }
 
-/* The library only warns of data that it lacks, and fills the gap with grey. */
+static void on_jpeg_progress(j_common_ptr jpeg) {
+    if (((j_decompress_ptr)jpeg)->input_scan_number > MAX_SCANS)
+        give_up((decoder *)jpeg->err, MOTLEY_LIMIT, "the JPEG image has more than 100 scans");
+}
+
+/* The library only warns of data that it lacks, and fills the gap with grey. The three that pass
+ * lose nothing, and many phones' photos have the last. */
 static void on_jpeg_message(j_common_ptr jpeg, int level) {
     const int code = jpeg->err->msg_code;
-    if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR)
+    if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR &&
+        code != JWRN_NOT_SEQUENTIAL)
         on_jpeg_error(jpeg);
 }
 
@@ -150,6 +169,8 @@ static bool decode_jpeg(decoder *self, struct jpeg_decompress_struct *jpeg) {
     if (setjmp(self->escape))
         return false;
     jpeg_create_decompress(jpeg);
+    self->progress.progress_monitor = on_jpeg_progress;
+    jpeg->progress = &self->progress;
     jpeg_stdio_src(jpeg, self->file);
     jpeg_save_markers(jpeg, JPEG_APP0 + 1, UINT16_MAX);
     (void)jpeg_read_header(jpeg, TRUE);

@@ -53,7 +53,7 @@ static json_t *make_range(const builtin_use *use) {
          (step < 0 ? i > stop : i < stop) && self->status == MOTLEY_OK;) {
         value_put(self, list, NULL, value_of_integer(self, i));
         if (json_array_size(list) > MAX_RANGE || __builtin_add_overflow(i, step, &i))
-            return jinja_fail(self, MOTLEY_LIMIT, "a range is too long");
+            return jinja_fail(self, MOTLEY_LIMIT, "a range has more than %d numbers", MAX_RANGE);
     }
     return list;
 }

@@ -200,7 +200,7 @@ static outcome execute(jinja *self, const node *tree, const scope *names, text_b
     else if (tree->kind == N_SET)
         run_set(self, tree->first, evaluate(self, tree->last, names), names);
     else if (tree->kind == N_MACRO && self->macro_count == MAX_MACROS)
-        jinja_fail(self, MOTLEY_LIMIT, "it has too many macros");
+        jinja_fail(self, MOTLEY_LIMIT, "it has more than %d macros", MAX_MACROS);
     else if (tree->kind == N_MACRO)
         self->macros[self->macro_count++] = tree;
     self->nesting--;

@@ -25,13 +25,13 @@ json_t *jinja_fail(jinja *self, motley_status status, const char *format, ...) {
 bool jinja_charge(jinja *self, size_t work) {
     self->work += work;
     if (self->work > MAX_WORK)
-        jinja_fail(self, MOTLEY_LIMIT, "it takes too much work or memory");
+        jinja_fail(self, MOTLEY_LIMIT, "it takes more than %d Mi steps and bytes", MAX_WORK >> 20);
     return self->status == MOTLEY_OK;
 }
 
 bool jinja_descend(jinja *self) {
     if (self->nesting == MAX_NESTING)
-        jinja_fail(self, MOTLEY_LIMIT, "it nests too deeply");
+        jinja_fail(self, MOTLEY_LIMIT, "it nests more than %d deep", MAX_NESTING);
     const bool may = jinja_charge(self, VALUE_WORK / 8);
     self->nesting += may;
     return may;
@@ -72,7 +72,7 @@ static void check_storable(jinja *self, json_t *value, int depth) {
     const char *key = NULL;
     json_t *member = NULL;
     if (depth > MAX_VALUE_DEPTH || value_is_namespace(self, value))
-        UNSUPPORTED(self, "a value nests too deeply, or holds a namespace");
+        UNSUPPORTED(self, "a value nests more than %d deep, or holds a namespace", MAX_VALUE_DEPTH);
     if (!jinja_charge(self, 8 + json_array_size(self->namespaces)))
         return;
     for (size_t i = 0; i < json_array_size(value); i++)

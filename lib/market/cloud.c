@@ -1,5 +1,6 @@
 #include "cloud.h"
 
+#include "lib/text/json.h"
 #include "market.h"
 
 #include <errno.h>
@@ -31,11 +32,8 @@ static motley_status parse(const char *path, const char *bytes, size_t size, jso
                            motley_error *error) {
     if (size > MAX_FILE_BYTES)
         return MOTLEY_FAIL(error, MOTLEY_INVALID, "%s: a price file may have at most 1 MiB", path);
-    if (memchr(bytes, 0, size))
-        return MOTLEY_FAIL(error, MOTLEY_INVALID, "%s:1: not UTF-8 text; save it as UTF-8", path);
-    size_t mark = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_error_t problem;
-    *out_document = json_loadb(bytes + mark, size - mark, JSON_REJECT_DUPLICATES, &problem);
+    *out_document = text_load_json(bytes, size, JSON_REJECT_DUPLICATES, &problem);
     return *out_document ? MOTLEY_OK
                          : MOTLEY_FAIL(error, MOTLEY_INVALID, "%s:%d: not valid JSON: %s", path,
                                        problem.line, problem.text);

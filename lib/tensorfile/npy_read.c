@@ -35,9 +35,10 @@ static motley_status read_header_length(FILE *file, size_t *out_length, motley_e
     MOTLEY_TRY(read_part(file, "header's length", bytes, version[0] == 1 ? 2 : 4, error));
     *out_length = bytes[0] | bytes[1] << 8 | bytes[2] << 16 | (size_t)bytes[3] << 24;
     if (*out_length > MAX_HEADER_LENGTH)
-        return MOTLEY_FAIL(error, MOTLEY_INVALID,
-                           "the .npy header is damaged: it claims to be %zu bytes long",
-                           *out_length);
+        return MOTLEY_FAIL(
+            error, MOTLEY_INVALID,
+            "the .npy header is damaged: it claims to be %zu bytes long, and may have 1 MiB",
+            *out_length);
     return MOTLEY_OK;
 }
 

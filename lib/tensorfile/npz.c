@@ -11,9 +11,10 @@
 #define SUFFIX ".npy"
 #define MEMBER_MAGIC "PK\3\4"
 #define END_MAGIC "PK\5\6"
+#define ZIP64_FIELD "\1\0"
 #define DAMAGED(error) MOTLEY_FAIL(error, MOTLEY_INVALID, "the archive is damaged or cut short")
 
-enum { NAME_SIZE = 1024 };
+enum { NAME_SIZE = 1024, IS_ENCRYPTED = 1 };
 
 static bool starts_with(const char *path, const char *magic) {
     struct stat info;
@@ -39,11 +40,20 @@ static ssize_t read_member(void *archive, char *bytes, size_t size) {
 static motley_status read_array(motley_runtime *runtime, unzFile archive,
                                 motley_tensor **out_tensor, motley_error *error) {
     unz_file_info64 member;
-    if (unzGetCurrentFileInfo64(archive, &member, NULL, 0, NULL, 0, NULL, 0) == UNZ_OK &&
-        member.compression_method && member.compression_method != Z_DEFLATED)
+    char extra[2] = {0};
+    if (unzGetCurrentFileInfo64(archive, &member, NULL, 0, extra, sizeof extra, NULL, 0) != UNZ_OK)
+        return DAMAGED(error);
+    if (member.compression_method && member.compression_method != Z_DEFLATED)
         return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED,
                            "it is compressed, but not with deflate; use numpy.savez_compressed");
-    if (unzOpenCurrentFile(archive) != UNZ_OK)
+    /* Minizip 1.1 overlooks the sizes and places of Zip64, which Python writes from 2 GiB on. */
+    const bool is_open =
+        member.uncompressed_size != UINT32_MAX && unzOpenCurrentFile(archive) == UNZ_OK;
+    if (!is_open && memcmp(extra, ZIP64_FIELD, sizeof extra) == 0)
+        return MOTLEY_FAIL(error, MOTLEY_LIMIT,
+                           "this system's minizip reads only the first 2 GiB of an archive; "
+                           "save the array with numpy.save");
+    if (!is_open)
         return DAMAGED(error);
     FILE *stream = fopencookie(archive, "r", (cookie_io_functions_t){.read = read_member});
     char magic[NPY_MAGIC_SIZE];
@@ -61,8 +71,14 @@ static motley_status read_array(motley_runtime *runtime, unzFile archive,
 /* Without its suffix. */
 static motley_status read_name(unzFile archive, char name[NAME_SIZE], motley_error *error) {
     memset(name, 0, NAME_SIZE);
-    if (unzGetCurrentFileInfo64(archive, NULL, name, NAME_SIZE - 1, NULL, 0, NULL, 0) != UNZ_OK)
+    unz_file_info64 member;
+    if (unzGetCurrentFileInfo64(archive, &member, name, NAME_SIZE - 1, NULL, 0, NULL, 0) != UNZ_OK)
         return DAMAGED(error);
+    if (member.size_filename >= NAME_SIZE)
+        return MOTLEY_FAIL(error, MOTLEY_LIMIT, "the name of an array has more than %d bytes",
+                           NAME_SIZE - (int)sizeof SUFFIX);
+    if (member.flag & IS_ENCRYPTED)
+        return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED, "it has a password; unpack it first");
     char *suffix = strrchr(name, '.');
     if (!suffix || strcmp(suffix, SUFFIX) != 0)
         return MOTLEY_FAIL(

@@ -11,7 +11,11 @@
  * byte-order mark is dropped, and the UTF-16 that one announces becomes UTF-8. */
 motley_status text_read_file(const char *path, text_buffer *text, motley_error *error);
 
-/* The same for bytes that are in `text` already. Its errors have no path. */
+/* The same for a file of up to 64 KiB that holds one word of ASCII. Blanks around it are dropped.
+ */
+motley_status text_read_token(const char *path, text_buffer *token, motley_error *error);
+
+/* As text_read_file, for bytes that are in `text` already. Its errors have no path. */
 motley_status text_decode(text_buffer *text, motley_error *error);
 
 /* Parses what was read as a JSON object. `flags` are those of json_loads. */

@@ -15,6 +15,7 @@ lib_tokenizer_libtokenizer_la_SOURCES = \
 	lib/tokenizer/added.c \
 	lib/tokenizer/bpe.c \
 	lib/tokenizer/decode.c \
+	lib/tokenizer/dialect.c \
 	lib/tokenizer/encode.c \
 	lib/tokenizer/frame.c \
 	lib/tokenizer/internal.h \

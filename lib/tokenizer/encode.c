@@ -16,12 +16,32 @@ motley_status token_list_add(token_list *list, int32_t id, motley_error *error) 
 
 motley_status encoding_begin(encoding *work, const tokenizer *self, token_list *tokens,
                              motley_error *error) {
-    *work = (encoding){self, tokens, error, .match = pcre2_match_data_create(1, NULL)};
-    return work->match ? MOTLEY_OK : NO_MEMORY(error);
+    *work = (encoding){self,
+                       tokens,
+                       error,
+                       .match = pcre2_match_data_create(1, NULL),
+                       .limits = pcre2_match_context_create(NULL),
+                       .allowance = FIRST_ALLOWANCE};
+    if (!work->match || !work->limits)
+        return NO_MEMORY(error);
+    /* The library's own limits depend on its build, and allow 20 GB. */
+    (void)pcre2_set_match_limit(work->limits, MAX_MATCH_STEPS);
+    (void)pcre2_set_heap_limit(work->limits, MAX_MATCH_MIB << 10);
+    return MOTLEY_OK;
+}
+
+motley_status encoding_spend(encoding *work, size_t bytes) {
+    if (bytes > work->allowance)
+        return MOTLEY_FAIL(work->error, MOTLEY_LIMIT,
+                           "the tokenizer's stages make the text over %d times as long",
+                           MAX_GROWTH);
+    work->allowance -= bytes;
+    return MOTLEY_OK;
 }
 
 void encoding_end(encoding *work) {
     pcre2_match_data_free(work->match);
+    pcre2_match_context_free(work->limits);
     for (size_t i = 0; i < MAX_STEPS; i++)
         free(work->rewritten[i].data);
     free(work->spelling.data);

@@ -15,7 +15,10 @@
 /* Jansson takes no NUL in a key, so the token of that one character is renamed while it is read. */
 #define NUL_TOKEN "\ufdd0NUL"
 
-enum { MAX_STEPS = 32, MAX_TOKENS = 1 << 22 };
+enum { MAX_STEPS = 32, MAX_TOKENS = 1 << 22, MAX_MATCH_STEPS = 10000000, MAX_MATCH_MIB = 256 };
+
+/* What all stages together may write: this much for each byte of a text, and a start. */
+enum { MAX_GROWTH = 256, FIRST_ALLOWANCE = 1 << 20 };
 
 /* parts.c: fields of tokenizer.json */
 
@@ -53,6 +56,11 @@ int32_t vocabulary_find(const vocabulary *words, span token); /* or -1 */
 span vocabulary_spelling(const vocabulary *words, int32_t id);
 void vocabulary_free(vocabulary *words);
 
+/* dialect.c */
+
+/* Adds the same expression as PCRE2 needs it. False if it has no such form. */
+bool dialect_translate(span source, bool is_oniguruma, text_buffer *result);
+
 /* pattern.c */
 
 /* `source` is in the dialect of Rust's regex crates, or of Oniguruma. */
@@ -67,12 +75,17 @@ typedef struct encoding {
     token_list *tokens;
     motley_error *error;
     pcre2_match_data *match;
+    pcre2_match_context *limits;
+    size_t allowance;                 /* the bytes that stages may still write */
     text_buffer rewritten[MAX_STEPS]; /* by each step of the splitter */
     text_buffer spelling;
     struct bpe_symbol *symbols;
     struct bpe_candidate *candidates;
     size_t symbol_capacity;
 } encoding;
+
+/* Takes from the allowance. Stages that each lengthen a text could else fill any memory. */
+motley_status encoding_spend(encoding *work, size_t bytes);
 
 /* Cuts text into matches and what lies between them. It starts with `code` and `text` set. */
 typedef struct pattern_scan {

@@ -18,7 +18,8 @@ static motley_status to_normal_form(encoding *work, const normal_step *step, spa
     for (size_t at = 0, marks = 0; at < text.size;) {
         const int32_t character = span_next(text, &at);
         is_ascii &= character < 0x80;
-        marks = character >= 0x80 && is_mark(character) ? marks + 1 : 0;
+        const bool becomes_mark = character == 0xff9e || character == 0xff9f; /* Katakana's two */
+        marks = character >= 0x80 && (becomes_mark || is_mark(character)) ? marks + 1 : 0;
         if (marks > MAX_MARKS_IN_A_ROW) /* utf8proc sorts them in quadratic time */
             return MOTLEY_FAIL(work->error, MOTLEY_LIMIT,
                                "the text has more than %d combining marks in a row",
@@ -107,6 +108,7 @@ static motley_status replace(encoding *work, const normal_step *step, span text,
         MOTLEY_TRY(pattern_next(work, &scan));
         if (scan.is_done)
             return MOTLEY_OK;
+        MOTLEY_TRY(encoding_spend(work, scan.is_match ? step->text.size : 0));
         text_add_span(result, scan.is_match ? span_of_buffer(&step->text)
                                             : span_part(text, scan.start, scan.end));
     }
@@ -114,6 +116,7 @@ static motley_status replace(encoding *work, const normal_step *step, span text,
 
 motley_status normalize(encoding *work, span text, text_buffer *result) {
     const tokenizer *self = work->tokenizer;
+    work->allowance += MAX_GROWTH * text.size;
     text_add_span(result, text);
     for (size_t i = 0; i < self->normal_step_count && result->size && !result->failed; i++) {
         const normal_step *step = &self->normal_steps[i];
@@ -122,6 +125,7 @@ motley_status normalize(encoding *work, span text, text_buffer *result) {
         const motley_status status = step->apply(work, step, span_of_buffer(&before), result);
         free(before.data);
         MOTLEY_TRY(status);
+        MOTLEY_TRY(encoding_spend(work, result->size));
     }
     return result->failed ? NO_MEMORY(work->error) : MOTLEY_OK;
 }
@@ -154,7 +158,8 @@ static motley_status read_step(tokenizer *self, const json_t *part, motley_error
                  {"Lowercase", {map_characters, .options = LOWER}},
                  {"StripAccents", {map_characters, .options = DROP_MARKS}}};
     if (self->normal_step_count + 3 > MAX_STEPS)
-        return MOTLEY_FAIL(error, MOTLEY_LIMIT, "the normalizer has too many steps");
+        return MOTLEY_FAIL(error, MOTLEY_LIMIT, "the normalizer has more than %d steps",
+                           MAX_STEPS - 2);
     for (size_t i = 0; i < COUNT_OF(plain); i++) {
         if (part_is(part, plain[i].type)) {
             add_step(self, plain[i].step);

@@ -1,44 +1,5 @@
-/* Tokenizers' regular expressions on PCRE2. Their dialects differ from its in what \s and \w
- * match, and in that classes nest, so those are written out first. */
+/* Tokenizers' regular expressions on PCRE2. */
 #include "internal.h"
-
-#define SPACES "\\t-\\r\\x{85}\\p{Z}"
-#define WORD_CHARACTERS                                                                            \
-    "\\p{L}\\p{M}\\p{Nd}\\p{Nl}\\p{Pc}\\x{200c}\\x{200d}\\x{24b6}-\\x{24e9}"                       \
-    "\\x{1f130}-\\x{1f149}\\x{1f150}-\\x{1f169}\\x{1f170}-\\x{1f189}"
-
-static void translate_escape(char letter, bool in_class, text_buffer *result) {
-    const bool is_negated = letter == 'S' || letter == 'W';
-    const char *members = letter == 's' || letter == 'S'   ? SPACES
-                          : letter == 'w' || letter == 'W' ? WORD_CHARACTERS
-                                                           : NULL;
-    if (!members || (in_class && is_negated)) {
-        text_add(result, (char[]){'\\', letter}, 2);
-        return;
-    }
-    text_add_string(result, in_class ? "" : is_negated ? "[^" : "[");
-    text_add_string(result, members);
-    text_add_string(result, in_class ? "" : "]");
-}
-
-/* False for operations on classes other than their union. */
-static bool translate(span source, text_buffer *result) {
-    int depth = 0;
-    for (size_t i = 0; i < source.size; i++) {
-        const char now = source.data[i];
-        const char next = (char)(i + 1 < source.size ? source.data[i + 1] : 0);
-        if (now == '\\' && next) {
-            translate_escape(next, depth > 0, result);
-            i++;
-        } else if (depth &&
-                   ((now == '[' && (next == '^' || next == ':')) || (now == '&' && next == '&'))) {
-            return false;
-        } else if (now == '[' ? depth++ == 0 : now != ']' || !depth || --depth == 0) {
-            text_add(result, &now, 1);
-        }
-    }
-    return true;
-}
 
 static motley_status compile(span source, span shown, uint32_t options, pcre2_code **out_code,
                              motley_error *error) {
@@ -62,10 +23,12 @@ motley_status pattern_compile(span source, bool is_oniguruma, pcre2_code **out_c
                              (is_oniguruma ? PCRE2_MULTILINE : PCRE2_DOLLAR_ENDONLY);
     text_buffer ours = {0};
     motley_status status = MOTLEY_OK;
-    if (!translate(source, &ours))
-        status =
-            MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED,
-                        "the pattern %.300s is not supported: it combines classes", source.data);
+    if (!dialect_translate(source, is_oniguruma, &ours))
+        status = MOTLEY_FAIL(
+            error, MOTLEY_UNSUPPORTED,
+            "the pattern %.300s is not supported: it intersects, negates or leaves open "
+            "an inner class, or nests groups more than 250 deep",
+            source.data);
     else if (ours.failed)
         status = NO_MEMORY(error);
     else
@@ -95,7 +58,7 @@ static int search(encoding *work, const pattern_scan *scan, uint32_t options) {
     /* An empty match may not touch the one before it, which also keeps the scan moving. */
     options |= PCRE2_NO_UTF_CHECK | (scan->is_match ? PCRE2_NOTEMPTY_ATSTART : 0);
     return pcre2_match(scan->code, (PCRE2_SPTR)scan->text.data, scan->text.size, scan->end, options,
-                       work->match, NULL);
+                       work->match, work->limits);
 }
 
 motley_status pattern_next(encoding *work, pattern_scan *scan) {
@@ -104,9 +67,13 @@ motley_status pattern_next(encoding *work, pattern_scan *scan) {
         int found = search(work, scan, 0);
         if (found == PCRE2_ERROR_JIT_STACKLIMIT)
             found = search(work, scan, PCRE2_NO_JIT);
+        if (found == PCRE2_ERROR_NOMEMORY)
+            return NO_MEMORY(work->error);
         if (found < 0 && found != PCRE2_ERROR_NOMATCH)
-            return MOTLEY_FAIL(work->error, MOTLEY_LIMIT,
-                               "the tokenizer's pattern takes too much work on this text");
+            return MOTLEY_FAIL(
+                work->error, MOTLEY_LIMIT,
+                "the tokenizer's pattern takes over %d steps or %d MiB for one match",
+                MAX_MATCH_STEPS, MAX_MATCH_MIB);
         const size_t *ends = pcre2_get_ovector_pointer(work->match);
         scan->has_next = found >= 0;
         scan->end = scan->has_next ? ends[0] : scan->text.size;

@@ -76,6 +76,7 @@ static motley_status run_step(encoding *work, size_t index, span text, bool is_f
     else
         for (size_t i = 0; i < text.size; i++)
             text_add_character(result, character_of_byte((uint8_t)text.data[i]));
+    MOTLEY_TRY(encoding_spend(work, result->size));
     return result->failed ? NO_MEMORY(work->error)
                           : run_step(work, index + 1, span_of_buffer(result), is_first);
 }
@@ -119,7 +120,7 @@ static const char *const schemes[] = {"never", "first", "always", NULL};
 static motley_status read_metaspace(tokenizer *self, const json_t *part, motley_error *error) {
     const span mark = part_text(part, "replacement");
     const int prepend = choice(part, "prepend_scheme", schemes, PREPEND_ALWAYS);
-    if (prepend < 0 || !mark.size)
+    if (prepend < 0 || !mark.size || mark.size > 4) /* it is one character */
         return part_unsupported("pre-tokenizer", part, error);
     MOTLEY_TRY(
         add_marks(self, mark, part_flag(part, "add_prefix_space", true) ? prepend : 0, error));
@@ -140,7 +141,8 @@ static motley_status read_byte_level(tokenizer *self, const json_t *part, motley
 
 static motley_status read_step(tokenizer *self, const json_t *part, motley_error *error) {
     if (self->split_step_count + 4 > MAX_STEPS)
-        return MOTLEY_FAIL(error, MOTLEY_LIMIT, "the pre-tokenizer has too many steps");
+        return MOTLEY_FAIL(error, MOTLEY_LIMIT, "the pre-tokenizer has more than %d steps",
+                           MAX_STEPS - 3);
     const int behavior = choice(part, "behavior", behaviors, ISOLATED);
     if (part_is(part, "ByteLevel"))
         return read_byte_level(self, part, error);

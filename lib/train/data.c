@@ -2,8 +2,10 @@
 
 #include "internal.h"
 #include "lib/tensorfile/tensorfile.h"
+#include "notation.h"
 
 #include <math.h>
+#include <utf8proc.h>
 
 static motley_view matrix_of(double *numbers, int64_t rows, int64_t columns) {
     return (motley_view)MOTLEY_INIT(motley_view, .dtype = MOTLEY_FLOAT64, .rank = 2,
@@ -58,6 +60,32 @@ static json_t *sorted_classes(const json_t *labels, size_t first) {
     return classes;
 }
 
+/* Without case, width, and a period or blanks at its end. NULL when memory is out. */
+static char *gist_of(const char *label) {
+    enum { LONGEST = 256 };
+    char *gist = strlen(label) > LONGEST ? strdup(label)
+                                         : (char *)utf8proc_NFKC_Casefold((const uint8_t *)label);
+    for (size_t end = gist ? strlen(gist) : 0; end && strchr(". ", gist[end - 1]);)
+        gist[--end] = '\0';
+    return gist;
+}
+
+bool data_find_twins(const json_t *classes, const char *out_twins[2]) {
+    json_t *seen = json_object();
+    out_twins[0] = NULL;
+    for (size_t i = 0; !out_twins[0] && i < json_array_size(classes); i++) {
+        json_t *label = json_array_get(classes, i);
+        char *gist = gist_of(out_twins[1] = json_string_value(label));
+        if (gist && strlen(gist) > 1) { /* a and A may well be two letters to tell apart */
+            out_twins[0] = json_string_value(json_object_get(seen, gist));
+            (void)json_object_set(seen, gist, label);
+        }
+        free(gist);
+    }
+    json_decref(seen);
+    return out_twins[0];
+}
+
 static bool find_class(const json_t *classes, const char *text, double *out_index) {
     for (size_t low = 0, high = json_array_size(classes); low < high;) {
         const size_t middle = (low + high) / 2;
@@ -76,8 +104,9 @@ static bool find_class(const json_t *classes, const char *text, double *out_inde
 static bool starts_with_heading(const json_t *labels, bool is_data_headed) {
     const char *first = json_string_value(json_array_get(labels, 0));
     const char *second = json_string_value(json_array_get(labels, 1));
-    if (table_number(first, &(double){0}))
-        return strcmp(first, "0") == 0 && (is_data_headed || !table_number(second, &(double){0}));
+    if (notation_read_plain(first, &(double){0}))
+        return strcmp(first, "0") == 0 &&
+               (is_data_headed || !notation_read_plain(second, &(double){0}));
     for (size_t i = 1; i < json_array_size(labels); i++)
         if (json_equal(json_array_get(labels, 0), json_array_get(labels, i)))
             return false;
@@ -94,14 +123,14 @@ static motley_status number_labels(column *labels, const table *read, const colu
     if (!(labels->own = calloc(count, sizeof *labels->own)))
         return OUT_OF_MEMORY(error);
     for (size_t i = 0; i < count; i++)
-        numbers +=
-            table_number(json_string_value(json_array_get(read->labels, first + i)), labels->own);
+        numbers += notation_read_plain(json_string_value(json_array_get(read->labels, first + i)),
+                                       labels->own);
     if (is_first && 2 * numbers < count && !(*classes = sorted_classes(read->labels, first)))
         return OUT_OF_MEMORY(error);
     for (size_t i = 0; i < count; i++) {
         const char *text = json_string_value(json_array_get(read->labels, first + i));
         if (!(*classes ? find_class(*classes, text, &labels->own[i])
-                       : table_number(text, &labels->own[i])))
+                       : notation_read_plain(text, &labels->own[i])))
             return MOTLEY_FAIL(error, MOTLEY_INVALID, "%s: the label \"%.100s\" of row %zu is %s",
                                labels->name, text, i + 1,
                                *classes ? "not among those that it learns from"

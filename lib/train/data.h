@@ -28,6 +28,9 @@ motley_status data_read(data_set *set, const train_files *files, const char *lab
                         json_t **classes, motley_error *error);
 void data_free(data_set *set);
 
+/* Whether two of the classes look like one that was typed in two ways. */
+bool data_find_twins(const json_t *classes, const char *out_twins[2]);
+
 /* Fails unless every element is finite, and its wanted type holds it. */
 motley_status column_check(const column *values, motley_error *error);
 

@@ -20,7 +20,4 @@ motley_status table_read(const train_file *file, const char *label_column, bool 
                          table *out_table, motley_error *error);
 void table_free(table *read);
 
-/* Whether all of the text is a finite number, or true or false. */
-bool table_number(const char *text, double *out_number);
-
 #endif

@@ -57,6 +57,9 @@ static motley_status read_data(trainer *self) {
                            "a validation set is a share of the data or files of its own, not both");
     MOTLEY_TRY(data_read(&self->training, &request->training, label_column, inputs, count, true,
                          &self->classes, self->error));
+    const char *twins[2];
+    if (data_find_twins(self->classes, twins))
+        tell(self, "warning: \"%.100s\" and \"%.100s\" count as two classes", twins[0], twins[1]);
     if (validates)
         MOTLEY_TRY(data_read(&self->validation, &request->validation, label_column, inputs, count,
                              false, &self->classes, self->error));

@@ -181,6 +181,7 @@ def test_wrong_flags_and_files_are_refused_before_anything_is_sent():
             (2, "given twice", ["--input", "x=x.npy"]),
             (3, "none.npy: No such file", ["--input", "z=none.npy"]),
             (3, "a pipe", ["--input", "z=pipe"]),
+            (3, "not UTF-8", ["--input", "caf\udce9=x.npy"]),
             (1, "cannot make the folder", ["--output-dir", "x.npy/out"]),
         ]:
             h.fails(status, [words], *simple(), *flags, *at(relay))
@@ -447,6 +448,9 @@ def test_the_default_token_goes_only_to_the_local_daemon():
         assert len(other.requests) == 1
     Path("two").write_text("one\r\nX-Two: 2\n")
     h.fails(2, ["a token and nothing else"], *local, *at(token_file="two"))
+    h.fails(2, ["over 64.0 KiB"], *local, *at(token_file="/dev/zero"))
+    Path("saved").write_text(f"{daemon.token}\r\n", "utf-16")  # as PowerShell writes it
+    h.motley(*local, *at(token_file="saved"))
     h.fails(2, ["admin.token", "start motleyd"], *local, "--set", "daemon.data_dir=nowhere")
 
 

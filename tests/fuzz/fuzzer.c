@@ -1,9 +1,9 @@
 /* libFuzzer's entry to the target that FUZZ_TARGET names. Without one, it lists them. */
 #include "mutate.h"
+#include "support/words.h"
 #include "targets.h"
 
 #include <signal.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -50,7 +50,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
 }
 
 size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t room, unsigned seed) {
-    bool by_field = strcmp(chosen->name, "model") == 0 && seed % 8;
-    size_t changed = by_field ? mutate_model(bytes, size, room, seed) : 0;
+    size_t changed = 0;
+    if (strcmp(chosen->name, "model") == 0 && seed % 8)
+        changed = mutate_model(bytes, size, room, seed);
+    else if (is_word_of(chosen->name, "tokenizer records inference jobs") && seed % 3)
+        changed = mutate_json(bytes, size, room, seed);
     return changed ? changed : LLVMFuzzerMutate(bytes, size, room);
 }

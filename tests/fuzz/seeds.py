@@ -1,4 +1,7 @@
-"""Writes what each fuzzer starts from: inputs in FOLDER/TARGET, and words in TARGET.dict."""
+"""Writes what each fuzzer starts from: inputs in FOLDER/TARGET, and words in TARGET.dict.
+
+FOLDER/served gets the models of the daemon's targets.
+"""
 
 import io
 import json
@@ -8,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import request_seeds
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from PIL import Image
@@ -26,6 +30,10 @@ WORDS = {
     "profile": ["core", "plugins/sim"],
     "tokenizer": ["lib/tokenizer"],
     "template": ["lib/jinja"],
+    "records": ["daemon/serving", "lib/market"],
+    "http": ["daemon/http"],
+    "inference": ["daemon/serving", "daemon/language", "daemon/kernels"],
+    "jobs": ["daemon/jobs", "daemon/market", "daemon/node", "daemon/access"],
 }
 
 
@@ -160,10 +168,12 @@ def tables():
 
 def dictionary(folders):
     text = "".join(path.read_text() for name in folders for path in (SOURCE / name).rglob("*.c"))
-    return "".join(f"{word}\n" for word in sorted(set(re.findall(r'"[\w.<>|]{2,30}"', text, re.A))))
+    return "".join(f"{word}\n" for word in sorted(set(re.findall(r'"[\w.<>|-]{2,30}"', text, re.A))))
 
 
 def main(folder):
+    served = folder / "served"
+    request_seeds.save_models(served)
     for target, seeds in {
         "model": models(),
         "tensor": tensors(),
@@ -176,6 +186,10 @@ def main(folder):
         "costs": costs(),
         "tokenizer": tokenizers(),
         "template": templates(),
+        "records": request_seeds.records(),
+        "http": request_seeds.connections(),
+        "inference": request_seeds.inferences(served),
+        "jobs": request_seeds.jobs(served),
         "csv": tables(),
     }.items():
         (folder / target).mkdir(parents=True, exist_ok=True)

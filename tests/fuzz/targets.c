@@ -6,6 +6,7 @@
 #include "lib/tokenizer/tokenizer.h"
 #include "lib/train/table.h"
 #include "support/arrays.h"
+#include "support.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -13,16 +14,16 @@
 
 enum { MOST_PORTS = 16, MOST_RUN_BYTES = 1 << 20, LONGEST_RUN_NS = 100000000, FREE_DIM = 2 };
 
-static motley_runtime *shared_runtime;
+motley_runtime *shared_runtime;
 
-static void expect(bool holds, const char *promise) {
+void expect(bool holds, const char *promise) {
     if (holds)
         return;
     (void)fprintf(stderr, "broken: %s\n", promise);
     abort();
 }
 
-static const char *as_file(const char *name, const void *bytes, size_t size) {
+const char *as_file(const char *name, const void *bytes, size_t size) {
     (void)unlink(name); /* some file systems flush a file that is truncated */
     FILE *file = fopen(name, "wbe");
     expect(file && fwrite(bytes, 1, size, file) == size && fclose(file) == 0, "files are written");
@@ -45,6 +46,9 @@ void fuzz_begin(void) {
 }
 
 void fuzz_end(void) {
+#ifdef WITH_DAEMON
+    requests_end();
+#endif
     motley_runtime_destroy(shared_runtime);
 }
 
@@ -296,6 +300,12 @@ const fuzz_target fuzz_targets[] = {{"model", read_model},
                                     {"tokenizer", read_tokenizer},
                                     {"template", read_template},
                                     {"csv", read_csv},
+#ifdef WITH_DAEMON
+                                    {"records", read_records},
+                                    {"http", read_http},
+                                    {"inference", read_requests},
+                                    {"jobs", read_requests},
+#endif
                                     {NULL, NULL}};
 
 motley_status fuzz_run(const fuzz_target *target, const uint8_t *bytes, size_t size,

@@ -162,6 +162,12 @@ def test_endless_work_is_ended():
         "{% set a = namespace(s=s) %}{% for b in range(99) %}{% set a.s = a.s + a.s %}{% endfor %}",
     ):
         assert reply["status"] == t.LIMIT, reply
+        assert "more than 100 deep" in reply["error"] or "more than 256 Mi" in reply["error"], reply
+    for source, limit in [
+        ("{{ range(100001) }}", "100000 numbers"),
+        ("{% macro f() %}{% endmacro %}" * 65, "64 macros"),
+    ]:
+        assert limit in render(source)[0]["error"]
 
 
 def test_no_damaged_template_crashes():

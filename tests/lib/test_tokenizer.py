@@ -85,6 +85,15 @@ def test_every_way_to_split():
         agrees(bytes_after(stage(kind)))
 
 
+def test_patterns_mean_what_they_do_to_the_peer_and_not_to_pcre2():
+    texts = [*t.TEXTS, "天。、カー 12345 aaab a]b^ ²①\x0b\n"]
+    for regex in r"""\h+ \H [\hx] \v \p{Han} [\p{Katakana}a] \P{Han} \p{^Han} \pL \u0061 \xe9
+        \p{N}{1,3}+ (a|(b)){2}+ é{1}+ [ab]{1,}+b a{,2}b a{2}? x{ [^\S\n] [^\W\d]+ [\W^_] [\s\S] \w
+        \W .\b a\B []a] [^]a]""".split():
+        replace = stage("Replace", pattern={"Regex": regex}, content="_")
+        t.compare(bytes_after(normalizer=replace), texts)
+
+
 def test_every_normalizer():
     for normalizer in [
         *map(stage, ["NFD", "NFKC", "NFKD", "Lowercase", "StripAccents"]),
@@ -165,6 +174,27 @@ def test_one_long_word_is_encoded_and_a_heap_of_marks_is_refused():
     t.compare(bytes_after(), ["x" * 200_000, " " * 100_000 + "x"])
     folder = bytes_after(normalizer=stage("NFC"))
     assert t.ask({"open": folder}, {"encode": "a" + "\u0301\u0323" * 600})[1]["status"] == t.LIMIT
+
+
+def test_past_a_limit_the_refusal_names_it():
+    def steps(*each):
+        return {"normalizer": stage("Sequence", normalizers=each)}
+
+    def replace(regex, content=""):
+        return stage("Replace", pattern={"Regex": regex}, content=content)
+
+    spelling = stage("Sequence", pretokenizers=[byte_level(use_regex=False)] * 28)
+    for stages, text, limit in [
+        (steps(stage("NFKC")), "\uff9e\u0301" * 501, "1000 combining marks"),
+        (steps(*[replace("a", "a" * 999)] * 9), "a", "256 times as long"),
+        ({"pre_tokenizer": spelling}, "é", "256 times as long"),
+        (steps(replace("(a|aa)+$")), "a" * 60 + "b", "10000000 steps"),
+    ]:
+        reply = t.ask({"open": bytes_after(**stages)}, {"encode": text})[1]
+        assert reply["status"] == t.LIMIT and limit in reply["error"], reply
+    t.compare(bytes_after(**steps(*[stage("NFKC")] * 30)), ["\ufdfa" * 9])
+    refuses(bytes_after(**steps(*[stage("NFC")] * 31)), t.LIMIT, "more than 30 steps")
+    refuses(bytes_after(*[split("a")] * 29), t.LIMIT, "more than 29 steps")
 
 
 def refuses(folder, status, *parts):

@@ -1,5 +1,6 @@
 #include "document.h"
 
+#include "scope.h"
 #include "sniff.h"
 
 enum {
@@ -74,7 +75,10 @@ static motley_status parse(onnx_document *document, const document_kind *kind,
     if (state.refusal == MOTLEY_NO_MEMORY)
         return OUT_OF_MEMORY(document);
     if (state.refusal == MOTLEY_LIMIT)
-        return MOTLEY_FAIL(&document->error, MOTLEY_LIMIT, "graphs or types are nested too deeply");
+        return MOTLEY_FAIL(
+            &document->error, MOTLEY_LIMIT,
+            "graphs or types are nested too deeply; %d subgraphs may lie in each other",
+            MAX_NESTING);
     if (!document->message || !kind->has_essentials(document->message))
         return explain(document, kind, file);
     return MOTLEY_OK;

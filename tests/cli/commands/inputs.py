@@ -41,6 +41,13 @@ def test_every_kind_of_file_gives_the_pixels_that_pillow_sees():
         assert abs(pixels("a.jpg") - theirs).max() <= 1, mode
 
 
+def test_a_photo_with_the_empty_scan_fields_that_phones_write_is_read():
+    photo().save("a.jpg")
+    whole, before = Path("a.jpg").read_bytes(), pixels("a.jpg")
+    Path("a.jpg").write_bytes(whole.replace(b"\3\x11\0\x3f\0", b"\3\x11\0\0\0"))
+    assert Path("a.jpg").read_bytes() != whole and np.array_equal(pixels("a.jpg"), before)
+
+
 def test_a_photo_is_turned_upright():
     for orientation in range(1, 9):
         exif = Image.Exif()
@@ -83,6 +90,8 @@ def test_an_image_that_cannot_be_used_says_why():
             h.fails(3, ["cut: "], "run", model, "--input=cut")
     photo().convert("CMYK").save("print.jpg")
     h.fails(4, ["CMYK"], "run", model, "--input=print.jpg")
+    Path("deep.jpg").write_bytes(whole.replace(b"\xff\xc0\0\x11\x08", b"\xff\xc1\0\x11\x0c"))
+    h.fails(4, ["not supported", "precision 12"], "run", model, "--input=deep.jpg")
     for flag in (
         "--mean=1,2",
         "--mean=1,nan",
@@ -126,6 +135,9 @@ def test_an_archive_that_cannot_be_used_says_why():
         ("model.pt", "no .npz"),
     ]:
         h.fails(3, [words], "run", h.negation(), "--input", given)
+    flags = whole.rindex(b"PK\1\2") + 8
+    Path("locked.npz").write_bytes(whole[:flags] + b"\1" + whole[flags + 1 :])
+    h.fails(4, ["password"], "run", h.negation(), "--input=locked.npz")
     with zipfile.ZipFile("x.npz", "w", zipfile.ZIP_LZMA) as archive:
         archive.write(h.npy("x.npy", x))
     h.fails(4, ["deflate"], "run", h.negation(), "--input=x.npz")

@@ -7,7 +7,7 @@ from pathlib import Path
 import harness as h
 import numpy as np
 
-from .common import blobs, classifier, files, refused, train
+from .common import blobs, classifier, files, refused, train, weights
 
 X, Y = np.round(blobs(20)[0].astype(float), 3), blobs(20)[1]
 NAMES = ["ash", "beech, copper", "cedar"]
@@ -32,6 +32,11 @@ def test_every_way_of_saving_a_table_gives_the_same_loss():
         (table(", ", heading), "kind"),
         ("# made by a script\n" + table(" "), "last"),
         ("sep=;\n" + table(";", heading).replace(".", ","), "kind"),
+        (table("|", heading), "Kind"),
+        ("Trees, by kind\nMeasured in May,,,,\n\n" + table(heading=heading), "kind"),
+        ("Trees;;;;\n" + table(";", heading).replace(".", ",").replace("-", "\u2212"), "kind"),
+        (table("\t", heading).replace(".", ","), "kind"),
+        (table("   "), "last"),
         (table(heading=["", *heading], index=True), "kind"),
         (table(heading=["0", "1", "2", "3", "kind"]), "kind"),
         (table(heading=[*"01234"]), "last"),
@@ -44,6 +49,34 @@ def test_every_way_of_saving_a_table_gives_the_same_loss():
             result = train("--data", "data.csv", "--label-column", column, "--epochs", 1)
             assert np.isclose(result["loss"], loss, rtol=1e-6), text
             assert result.get("classes") == (NAMES if "ash" in text else None)
+
+
+def test_thousands_may_be_set_apart():
+    classifier()
+    rows = np.array([[2360.41, -1234567.5, 1202, 0.25], [1, 2, 3, 4]])
+    flags = "--epochs", 1, "--loss", "cross-entropy"
+    train(*files(rows, np.array([0, 1])), *flags)
+    wanted = weights()
+    for delimiter, first in [
+        (",", '"2,360.41","-1,234,567.5","1,202",0.25'),
+        (";", "2.360,41;-1.234.567,5;1.202;0,25"),
+        (";", "2\u202f360,41;\u22121\u00a0234\u00a0567,5;1 202;2,5E-1"),
+        ("\t", "2'360.41\t-1\u2019234\u2019567.5\t1'202\t.25"),
+    ]:
+        Path("data.csv").write_text(f"{first}{delimiter}0\n{delimiter.join('12341')}\n")
+        train("--data", "data.csv", "--label-column", "last", *flags)
+        assert all(np.array_equal(wanted[name], got) for name, got in weights().items()), first
+
+
+def test_a_class_that_is_typed_in_two_ways_is_joined_or_warned_of():
+    classifier()
+    names = ["caf\u00e9", "cafe\u0301", "Tea", "tea."]
+    Path("data.csv").write_text("".join(f"1,2,3,4,{name}\n" for name in names))
+    done = h.motley(
+        "train", "model.onnx", "--output=out.onnx", "--data=data.csv", "--label-column=last", "--json"
+    )
+    assert h.parse_strictly(done.stdout)["classes"] == ["Tea", "caf\u00e9", "tea."]
+    h.assert_has(done.stderr, '"Tea" and "tea." count as two classes')
 
 
 def test_labels_may_have_a_file_of_their_own_with_or_without_a_heading():
@@ -93,7 +126,11 @@ def test_a_bad_table_is_refused_with_its_line():
         ("1,2,3,4,0\n1,2,3,4,1\n1,2,3,4,l\n", ['the label "l" of row 3']),
         ("1,2,3,4,a\n1,2,3,4,b\n1,2,3,4,c\n1,2,3,4,d\n", ["4 classes", "tells 3 apart"]),
         ("1,2,3,0\n", ["shape [1,3]", "takes [N,4]"]),
-        ("1,5;2;3;4;0\n1.202;2;3;4;0\n", ["line 1 has a decimal comma and line 2 a point"]),
+        ("1,5;2;3;4;0\n1.25;2;3;4;0\n", ['line 1 has a decimal comma, but line 2 has "1.25"']),
+        ("1;2;3;4;0\n1.202;2;3;4;0\n", ['line 2: "1.202" may have decimals or thousands']),
+        ('1,2,3,4,0\n"1,202",2,3,4,0\n', ['line 2: "1,202" may have decimals or thousands']),
+        ('a,b,c,d,"two\nlines"\n1,2,3,4,0\r1,2,?,4,0\r', ["line 4, column 3"]),
+        ("?,2,3\n1,2,3,4,0\n1,2,3,4,0\n", ["line 1"]),
         ("a,b,c,d,e\n", ["no rows"]),
         ("", ["no rows"]),
         ("PK\x03\x04\x00", ["neither a .npy file nor CSV"]),
