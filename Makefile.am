@@ -58,6 +58,7 @@ noinst_HEADERS = \
 	support/half.h \
 	support/hash.h \
 	support/narrow.h \
+	support/numbering.h \
 	support/options.h \
 	support/plain_path.h \
 	support/quantity.h \

@@ -46,3 +46,8 @@ EXTRA_DIST += bench/train bench/training.py bench/torch_networks.py
 EXTRA_DIST += bench/functions bench/function_calls.py bench/kernels
 noinst_PROGRAMS += bench/messages
 bench_messages_LDADD = lib/kernels/libmotley-kernels.la core/libmotley.la
+
+EXTRA_DIST += bench/growth bench/growth.py bench/growth_commands.py bench/growth_daemon.py \
+	bench/growth_models.py bench/growth_usage.py
+noinst_PROGRAMS += bench/growth_probe bench/usage_of
+bench_growth_probe_LDADD = lib/market/libmarket.la core/libmotley.la

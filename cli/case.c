@@ -49,19 +49,13 @@ typedef struct ports {
     const char *noun;
     const motley_value *const *values;
     uint32_t count;
+    const json_t *index;
 } ports;
-
-static uint32_t find_value(const motley_value *const *values, uint32_t count, const char *name) {
-    for (uint32_t i = 0; i < count; i++)
-        if (strcmp(values[i]->name, name) == 0)
-            return i;
-    return MOTLEY_NONE;
-}
 
 /* Older ONNX suites store bfloat16 as its bits in uint16, for want of a NumPy type. */
 static motley_status add_tensor(feed_list *feeds, const ports *side, const char *name,
                                 const char *path, motley_tensor *tensor, motley_error *error) {
-    uint32_t index = find_value(side->values, side->count, name);
+    uint32_t index = port_named(side->index, name);
     motley_view view = *motley_tensor_view(tensor);
     if (index == MOTLEY_NONE || side->values[index]->view->dtype != MOTLEY_BFLOAT16 ||
         view.dtype != MOTLEY_UINT16)
@@ -104,42 +98,51 @@ static motley_status read_tensors(motley_runtime *runtime, const char *folder, p
     return status;
 }
 
-static bool overrides_default(const motley_graph_info *info, const feed_list *inputs) {
-    for (uint32_t i = 0; i < inputs->count; i++) {
-        uint32_t id = find_value(info->values, info->value_count, inputs->items[i].name);
-        if (id != MOTLEY_NONE && info->values[id]->flags & MOTLEY_VALUE_OVERRIDABLE)
-            return true;
+/* The model is open with all of its defaults, so none of those is among its inputs. */
+static bool overrides_default(const cli_model *model, const feed_list *inputs) {
+    const motley_graph_info *info = model->info;
+    for (const feed *given = inputs->items; given < inputs->items + inputs->count; given++) {
+        if (port_named(model->input_index, given->name) != MOTLEY_NONE)
+            continue;
+        for (uint32_t i = 0; i < info->value_count; i++)
+            if ((info->values[i]->flags & MOTLEY_VALUE_OVERRIDABLE) &&
+                strcmp(info->values[i]->name, given->name) == 0)
+                return true;
     }
     return false;
 }
 
 /* Every file must have an output, and every output a file: nothing passes unchecked. */
-static motley_status check_expected(const motley_graph_info *info, const data_set *set,
+static motley_status check_expected(const cli_model *model, const data_set *set,
                                     motley_error *error) {
     const feed_list *expected = &set->outputs;
     if (!expected->count)
         return MOTLEY_FAIL(error, MOTLEY_INVALID, "%s: no expected outputs, such as output_0.pb",
                            set->folder);
-    for (const feed *want = expected->items; want < expected->items + expected->count; want++)
-        if (find_value(info->outputs, info->output_count, want->name) == MOTLEY_NONE)
-            return MOTLEY_FAIL(error, MOTLEY_INVALID, "%s: the model has no output \"%s\"",
-                               want->path, want->name);
-    for (uint32_t output = 0; output < info->output_count; output++) {
-        const char *name = info->outputs[output]->name;
-        bool found = false;
-        for (uint32_t i = 0; i < expected->count && !found; i++)
-            found = strcmp(expected->items[i].name, name) == 0;
-        if (!found)
-            return MOTLEY_FAIL(error, MOTLEY_INVALID, "%s: no file for the output \"%s\"",
-                               set->folder, name);
+    const motley_graph_info *info = model->info;
+    bool *has_file = calloc(info->output_count + 1, sizeof *has_file);
+    motley_status status = has_file ? MOTLEY_OK : OUT_OF_MEMORY(error);
+    for (uint32_t i = 0; status == MOTLEY_OK && i < expected->count; i++) {
+        const feed *want = &expected->items[i];
+        const uint32_t index = port_named(model->output_index, want->name);
+        if (index == MOTLEY_NONE)
+            status = MOTLEY_FAIL(error, MOTLEY_INVALID, "%s: the model has no output \"%s\"",
+                                 want->path, want->name);
+        else
+            has_file[index] = true;
     }
-    return MOTLEY_OK;
+    for (uint32_t i = 0; status == MOTLEY_OK && i < info->output_count; i++)
+        if (!has_file[port_named(model->output_index, info->outputs[i]->name)])
+            status = MOTLEY_FAIL(error, MOTLEY_INVALID, "%s: no file for the output \"%s\"",
+                                 set->folder, info->outputs[i]->name);
+    free(has_file);
+    return status;
 }
 
 static motley_status compare_outputs(const cli_model *model, const feed_list *expected,
                                      tensorfile_tolerance tolerance, motley_error *error) {
     for (const feed *want = expected->items; want < expected->items + expected->count; want++) {
-        uint32_t index = find_value(model->info->outputs, model->info->output_count, want->name);
+        uint32_t index = port_named(model->output_index, want->name);
         motley_status status =
             tensorfile_compare(motley_tensor_view(model->outputs[index]),
                                motley_tensor_view(want->tensor), tolerance, error);
@@ -152,13 +155,13 @@ static motley_status run_data_set(test_case *test, data_set *set, motley_error *
     cli_model *model = &test->model;
     const motley_graph_info *info = model->info;
     MOTLEY_TRY(read_tensors(test->runtime, set->folder,
-                            (ports){"input", info->inputs, info->input_count}, &set->inputs,
+                            (ports){"input", info->inputs, info->input_count, model->input_index}, &set->inputs,
                             error));
     MOTLEY_TRY(read_tensors(test->runtime, set->folder,
-                            (ports){"output", info->outputs, info->output_count}, &set->outputs,
+                            (ports){"output", info->outputs, info->output_count, model->output_index}, &set->outputs,
                             error));
-    MOTLEY_TRY(check_expected(info, set, error));
-    if (overrides_default(info, &set->inputs)) {
+    MOTLEY_TRY(check_expected(model, set, error));
+    if (overrides_default(model, &set->inputs)) {
         model = &set->own_model;
         MOTLEY_TRY(model_open(model, test->runtime, test->model_path, &set->inputs, error));
     }

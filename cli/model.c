@@ -26,6 +26,22 @@ static motley_status load_graph(cli_model *model, const char *path, const feed_l
     return status;
 }
 
+/* NULL when memory is out. */
+static json_t *index_by_name(const motley_value *const *values, uint32_t count) {
+    json_t *index = json_object();
+    for (uint32_t i = count; i-- > 0;)
+        if (json_object_set_new_nocheck(index, values[i]->name, json_integer(i)) != 0) {
+            json_decref(index);
+            return NULL;
+        }
+    return index;
+}
+
+uint32_t port_named(const json_t *index, const char *name) {
+    const json_t *found = json_object_get(index, name);
+    return found ? (uint32_t)json_integer_value(found) : MOTLEY_NONE;
+}
+
 static motley_status load(cli_model *model, const char *path, const feed_list *feeds,
                           motley_error *error) {
     const uint64_t start_ns = steady_ns();
@@ -36,7 +52,9 @@ static motley_status load(cli_model *model, const char *path, const feed_list *f
     model->inputs = calloc(model->info->input_count + 1, sizeof *model->inputs);
     model->input_paths = calloc(model->info->input_count + 1, sizeof *model->input_paths);
     model->outputs = calloc(model->info->output_count + 1, sizeof *model->outputs);
-    if (!model->inputs || !model->input_paths || !model->outputs)
+    model->input_index = index_by_name(model->info->inputs, model->info->input_count);
+    model->output_index = index_by_name(model->info->outputs, model->info->output_count);
+    if (!model->inputs || !model->input_paths || !model->outputs || !model->input_index || !model->output_index)
         return OUT_OF_MEMORY(error);
     return MOTLEY_OK;
 }
@@ -126,6 +144,8 @@ void model_close(cli_model *model) {
     free(model->inputs);
     free(model->input_paths);
     free(model->outputs);
+    json_decref(model->input_index);
+    json_decref(model->output_index);
     batch_close(model->shared);
     motley_session_release(model->session);
     motley_plan_release(model->plan);
@@ -143,17 +163,15 @@ static void list_value(char list[LIST_SIZE], const char *name, const motley_view
         memset(list + LIST_SIZE - sizeof "...", '.', strlen("..."));
 }
 
-static motley_status find_input(const motley_graph_info *info, const char *name,
-                                uint32_t *out_index, motley_error *error) {
+static motley_status find_input(const cli_model *model, const char *name, uint32_t *out_index,
+                                motley_error *error) {
+    const motley_graph_info *info = model->info;
+    *out_index = *name ? port_named(model->input_index, name) : info->input_count == 1 ? 0 : MOTLEY_NONE;
+    if (*out_index != MOTLEY_NONE)
+        return MOTLEY_OK;
     char takes[LIST_SIZE] = "";
-    for (uint32_t i = 0; i < info->input_count; i++) {
-        const motley_value *input = info->inputs[i];
-        if (*name ? strcmp(input->name, name) == 0 : info->input_count == 1) {
-            *out_index = i;
-            return MOTLEY_OK;
-        }
-        list_value(takes, input->name, input->view, input->dim_names);
-    }
+    for (uint32_t i = 0; i < info->input_count; i++)
+        list_value(takes, info->inputs[i]->name, info->inputs[i]->view, info->inputs[i]->dim_names);
     if (!*name && info->input_count)
         return MOTLEY_FAIL(error, MOTLEY_INVALID,
                            "say which input this is, with --input NAME=FILE; the model takes %s",
@@ -201,7 +219,7 @@ motley_status model_feed(cli_model *model, const feed_list *feeds, motley_error 
     release_tensors(model->inputs, model->info->input_count);
     for (const feed *source = feeds->items; source < feeds->items + feeds->count; source++) {
         uint32_t index = 0;
-        MOTLEY_TRY(in_context(find_input(model->info, source->name, &index, error), error, "%s",
+        MOTLEY_TRY(in_context(find_input(model, source->name, &index, error), error, "%s",
                               source->path));
         const motley_value *input = model->info->inputs[index];
         feed read = *source;

@@ -19,6 +19,7 @@ typedef struct cli_model {
     motley_tensor **inputs;
     const char **input_paths; /* those of the feeds; NULL for an input that came from no file */
     motley_tensor **outputs;
+    json_t *input_index, *output_index; /* for port_named */
     double load_ms; /* to load and to prepare */
 } cli_model;
 
@@ -35,6 +36,8 @@ motley_status model_open_with_inputs(cli_model *model, const invocation *call, c
 /* Replaces the plan and the session of such a model. `prefer` is NULL for the settings' list. */
 motley_status model_plan_again(cli_model *model, const char *prefer, motley_error *error);
 void model_close(cli_model *model);
+/* The position of the first input, or output, of that name; or MOTLEY_NONE. */
+uint32_t port_named(const json_t *index, const char *name);
 /* Empties an array of inputs or outputs, which may be NULL. */
 void release_tensors(motley_tensor **tensors, uint32_t count);
 

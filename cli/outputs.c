@@ -11,11 +11,14 @@ static const char *name_of(const void *info, uint32_t index) {
     return ((const motley_graph_info *)info)->outputs[index]->name;
 }
 
-motley_status output_write(const cli_model *model, uint32_t index, const char *folder,
+output_names output_names_of(const cli_model *model) {
+    return (output_names){name_of, model->info, model->info->output_count, NULL};
+}
+
+motley_status output_write(const cli_model *model, output_names *names, uint32_t index, const char *folder,
                            char **out_path, motley_error *error) {
     const char *name = model->info->outputs[index]->name;
-    const output_names names = {name_of, model->info, model->info->output_count};
-    if (!(*out_path = output_path(&names, index, folder, ".npy")))
+    if (!(*out_path = output_path(names, index, folder, ".npy")))
         return OUT_OF_MEMORY(error);
     const motley_view *view = motley_tensor_view(model->outputs[index]);
     MOTLEY_TRY(tensorfile_write(*out_path, view, error));

@@ -46,26 +46,38 @@ static bool make_stem(const char *name, char stem[STEM_SIZE]) {
     return strcmp(stem, name) == 0;
 }
 
-/* Whether another output has a better claim to the stem: it needed no change, or else came first.
- * Case is ignored, as some file systems ignore it. */
-static bool stem_is_taken(const output_names *names, uint32_t index, const char *stem,
-                          bool unchanged) {
-    for (uint32_t i = 0; i < names->count; i++) {
-        char other[STEM_SIZE];
-        bool other_unchanged = make_stem(names->name(names->context, i), other);
-        bool precedes = other_unchanged == unchanged ? i < index : other_unchanged;
-        if (precedes && strcasecmp(stem, other) == 0)
-            return true;
-    }
-    return false;
+/* Case is ignored, as some file systems ignore it. */
+static bool make_key(const char *name, char key[STEM_SIZE]) {
+    const bool unchanged = make_stem(name, key);
+    for (char *letter = key; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return unchanged;
 }
 
-char *output_path(const output_names *names, uint32_t index, const char *folder,
-                  const char *extension) {
-    char stem[STEM_SIZE];
-    bool unchanged = make_stem(names->name(names->context, index), stem);
+/* By key, the output with the best claim to a stem: it needed no change, or else came first. */
+static json_t *list_claims(const output_names *names) {
+    json_t *claims = json_object();
+    for (int takes_any = 0; takes_any < 2; takes_any++)
+        for (uint32_t i = 0; i < names->count; i++) {
+            char key[STEM_SIZE];
+            if ((make_key(names->name(names->context, i), key) || takes_any) &&
+                !json_object_get(claims, key) &&
+                json_object_set_new_nocheck(claims, key, json_integer(i)) != 0) {
+                json_decref(claims);
+                return NULL;
+            }
+        }
+    return claims;
+}
+
+char *output_path(output_names *names, uint32_t index, const char *folder, const char *extension) {
+    if (!names->claims && !(names->claims = list_claims(names)))
+        return NULL;
+    char stem[STEM_SIZE], key[STEM_SIZE];
+    (void)make_stem(names->name(names->context, index), stem);
+    (void)make_key(names->name(names->context, index), key);
     char suffix[16] = ""; /* unique, since no stem holds a '+' */
-    if (stem_is_taken(names, index, stem, unchanged))
+    if (json_integer_value(json_object_get(names->claims, key)) != index)
         append_text(suffix, sizeof suffix, "+%" PRIu32, index);
     const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
     char *path;

@@ -2,6 +2,7 @@
 #ifndef CLI_PATHS_H
 #define CLI_PATHS_H
 
+#include <jansson.h>
 #include <motley/base.h>
 
 /* Makes the folder, and those above it. */
@@ -11,11 +12,12 @@ typedef struct output_names {
     const char *(*name)(const void *context, uint32_t index);
     const void *context;
     uint32_t count;
+    json_t *claims; /* NULL at first. output_path fills it, and the owner releases it. */
 } output_names;
 
 /* A path in `folder` that no other of the outputs gets. The caller frees it. NULL without memory.
  */
-char *output_path(const output_names *names, uint32_t index, const char *folder,
+char *output_path(output_names *names, uint32_t index, const char *folder,
                   const char *extension);
 
 #endif

@@ -21,13 +21,13 @@ static void print_output(const char *name, const motley_view *view, const char *
 }
 
 static motley_status deliver_output(const cli_options *options, const cli_model *model,
-                                    uint32_t index, json_t **outputs, motley_error *error) {
+                                    output_names *names, uint32_t index, json_t **outputs, motley_error *error) {
     const char *name = model->info->outputs[index]->name;
     const motley_view *view = motley_tensor_view(model->outputs[index]);
     char *path = NULL;
     motley_status status = MOTLEY_OK;
     if (options->output_dir)
-        status = output_write(model, index, options->output_dir, &path, error);
+        status = output_write(model, names, index, options->output_dir, &path, error);
     if (status == MOTLEY_OK && options->json)
         *outputs = report_append(*outputs, describe_output(name, view, path));
     else if (status == MOTLEY_OK)
@@ -38,9 +38,11 @@ static motley_status deliver_output(const cli_options *options, const cli_model 
 
 static motley_status deliver(invocation *call, const cli_model *model, motley_error *error) {
     json_t *outputs = json_array();
+    output_names names = output_names_of(model);
     motley_status status = MOTLEY_OK;
     for (uint32_t i = 0; i < model->info->output_count && status == MOTLEY_OK; i++)
-        status = deliver_output(call->options, model, i, &outputs, error);
+        status = deliver_output(call->options, model, &names, i, &outputs, error);
+    json_decref(names.claims);
     call->report = json_pack("{s:o, s:o}", "outputs", outputs, "placement", model_placement(model));
     if (status == MOTLEY_OK && call->report && !call->options->json)
         print_placement(json_object_get(call->report, "placement"));

@@ -77,7 +77,7 @@ static motley_status make_place(const char *folder, const char *name, char **out
     return status;
 }
 
-static motley_status fetch_output(invocation *call, const output_names *names, uint32_t index,
+static motley_status fetch_output(invocation *call, output_names *names, uint32_t index,
                                   json_t *files, motley_error *error) {
     const char *name = name_at(names->context, index);
     const char *id = text_field(json_object_get(call->report, "outputs"), name);
@@ -110,12 +110,13 @@ motley_status job_fetch(invocation *call, motley_error *error) {
     const char **keys = calloc(json_object_size(outputs) + 1, sizeof *keys);
     if (!keys)
         return OUT_OF_MEMORY(error);
-    output_names names = {name_at, keys, 0};
+    output_names names = {name_at, keys, 0, NULL};
     for (void *each = json_object_iter(outputs); each; each = json_object_iter_next(outputs, each))
         keys[names.count++] = json_object_iter_key(each);
     motley_status status = MOTLEY_OK;
     for (uint32_t i = 0; status == MOTLEY_OK && i < names.count; i++)
         status = fetch_output(call, &names, i, files, error);
+    json_decref(names.claims);
     free(keys);
     return status;
 }

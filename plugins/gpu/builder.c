@@ -44,13 +44,13 @@ static tensor value_in_place(const builder *self, const motley_value *value) {
 }
 
 static bool leaves_region(const builder *self, const motley_value *value) {
-    return self->region->slot_of[value->id] < self->region->shown->output_count;
+    return *region_slot(self->region, value) < self->region->shown->output_count;
 }
 
 tensor builder_read(const builder *self, const motley_value *value) {
     if (!value)
         return (tensor){0};
-    const uint32_t slot = self->region->slot_of[value->id];
+    const uint32_t slot = *region_slot(self->region, value);
     return slot == MOTLEY_NONE ? value_in_place(self, value) : self->made[slot];
 }
 
@@ -89,7 +89,7 @@ tensor builder_make(builder *self, const motley_value *value) {
     tensor made = value_in_place(self, value);
     if (!leaves_region(self, value))
         made = builder_scratch(self, made.dtype, made.rank, made.dims);
-    return self->made[self->region->slot_of[value->id]] = made;
+    return self->made[*region_slot(self->region, value)] = made;
 }
 
 void builder_alias(builder *self, const motley_value *value, const tensor *elements) {
@@ -97,7 +97,7 @@ void builder_alias(builder *self, const motley_value *value, const tensor *eleme
         const tensor output = builder_make(self, value);
         builder_copy(self, &output, elements);
     } else if (value) {
-        self->made[self->region->slot_of[value->id]] = *elements;
+        self->made[*region_slot(self->region, value)] = *elements;
     }
 }
 

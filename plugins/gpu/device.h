@@ -6,6 +6,7 @@
 #include "kernels.h"
 #include "plugins/shared/patterns.h"
 #include "support/errors.h"
+#include "support/numbering.h"
 
 #include <pthread.h>
 
@@ -29,11 +30,15 @@ struct gpu_region {
     const gpu_device *device;
     const motley_region *shown;
     region_unit *units; /* one for each node */
-    uint32_t *unit_of;  /* by node id; MOTLEY_NONE outside the region */
-    uint32_t
-        *slot_of; /* by value id: the region's outputs are first, then all else that it makes */
+    numbering nodes, values; /* give the places in the next two */
+    uint32_t *unit_of; /* MOTLEY_NONE outside the region */
+    uint32_t *slot_of; /* the region's outputs are first, then all else that it makes */
     uint32_t slot_count;
 };
+
+static inline uint32_t *region_slot(const gpu_region *region, const motley_value *value) {
+    return &region->slot_of[place_of(&region->values, value->id)];
+}
 
 /* The one unit that reads a value which nothing outside the region needs, or NULL. */
 const region_unit *region_sole_reader(const gpu_region *region, const motley_value *value);

@@ -11,7 +11,7 @@ static buffer *buffer_of(const builder *b, const tensor *held) {
 }
 
 layout builder_shape(const builder *b, const motley_value *value) {
-    const motley_view *view = b->views[value->id];
+    const motley_view *view = builder_view(b, value);
     return layout_dense(view->rank, view->dims);
 }
 

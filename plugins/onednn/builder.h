@@ -18,13 +18,17 @@ typedef struct value_state {
 
 typedef struct builder {
     region *prepared;
-    const motley_view *const *views; /* real shapes, by value id */
+    const motley_view *const *views; /* real shapes, by value id; NULL if all are fixed */
     uint32_t threads;                /* of the team */
     program *built;
     value_state *states; /* as the region's `uses` */
     bool *is_fused;      /* by operation: an earlier one has done its work */
     motley_error *error;
 } builder;
+
+static inline const motley_view *builder_view(const builder *b, const motley_value *value) {
+    return b->views ? b->views[value->id] : value->view;
+}
 
 /* The real shape, dense. */
 layout builder_shape(const builder *b, const motley_value *value);

@@ -54,7 +54,7 @@ static bool accumulate(const builder *b, epilogue *tail, const operation *next) 
 }
 
 static bool absorb(const builder *b, epilogue *tail, const operation *next) {
-    if (!motley_view_same_shape(b->views[tail->result->id], b->views[next->output->id]))
+    if (!motley_view_same_shape(builder_view(b, tail->result), builder_view(b, next->output)))
         return false;
     if (next->kind == OPERATION_UNARY)
         return activate(&tail->after, next->activations, next->activation_count);

@@ -38,16 +38,16 @@ static motley_status define_inputs(builder *b) {
 }
 
 static double count_of(const builder *b, const motley_value *value) {
-    return value ? (double)motley_view_count(b->views[value->id]) : 0;
+    return value ? (double)motley_view_count(builder_view(b, value)) : 0;
 }
 
 /* The terms that a convolution or a product sums for each element of its result. */
 static double depth_of(const builder *b, const operation *op) {
     if (op->kind == OPERATION_CONVOLUTION)
-        return count_of(b, operation_input(op, 1)) / (double)b->views[op->output->id]->dims[1];
+        return count_of(b, operation_input(op, 1)) / (double)builder_view(b, op->output)->dims[1];
     if (op->kind != OPERATION_PRODUCT)
         return 0;
-    const motley_view *x = b->views[operation_input(op, 0)->id];
+    const motley_view *x = builder_view(b, operation_input(op, 0));
     return (double)x->dims[motley_node_int(op->node, "transA", 0) ? 0 : x->rank - 1];
 }
 

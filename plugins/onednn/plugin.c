@@ -63,15 +63,9 @@ static motley_status build_ahead(region *prepared, const motley_team *team, motl
     for (uint32_t i = 0; i < prepared->use_count; i++)
         if (motley_view_count(prepared->uses[i].value->view) < 0)
             return MOTLEY_OK;
-    const motley_view **views = calloc(prepared->graph->value_count, sizeof *views);
-    if (!views)
-        return OUT_OF_MEMORY(error);
-    for (uint32_t i = 0; i < prepared->use_count; i++)
-        views[prepared->uses[i].value->id] = prepared->uses[i].value->view;
     program *built = NULL;
-    motley_status status = build(prepared, views, team, &built, error);
+    motley_status status = build(prepared, NULL, team, &built, error);
     program_destroy(built);
-    free(views);
     return status;
 }
 

@@ -6,11 +6,12 @@
 #include <stdlib.h>
 
 static value_use *use_of(region *prepared, const motley_value *value) {
-    if (!prepared->use_numbers[value->id]) {
+    uint32_t *number = &prepared->use_numbers[place_of(&prepared->values, value->id)];
+    if (!*number) {
         prepared->uses[prepared->use_count] = (value_use){.value = value};
-        prepared->use_numbers[value->id] = ++prepared->use_count;
+        *number = ++prepared->use_count;
     }
-    return &prepared->uses[region_use_index(prepared, value)];
+    return &prepared->uses[*number - 1];
 }
 
 static motley_status add_operation(void *context, const finding *found, motley_error *error) {
@@ -39,12 +40,13 @@ static motley_status fill(region *prepared, const motley_region *nodes, motley_e
     prepared->operations = calloc(most_operations, sizeof *prepared->operations);
     prepared->packs = calloc(most_operations, sizeof *prepared->packs);
     prepared->uses = calloc(most_values, sizeof *prepared->uses);
-    prepared->use_numbers = calloc(nodes->graph->value_count, sizeof *prepared->use_numbers);
+    if (numbering_of_values(&prepared->values, nodes->nodes, nodes->node_count))
+    prepared->use_numbers = calloc(prepared->values.length, sizeof *prepared->use_numbers);
     if (!prepared->operations || !prepared->packs || !prepared->uses || !prepared->use_numbers)
         return OUT_OF_MEMORY(error);
 
     MOTLEY_TRY(
-        scan_nodes(nodes->graph, nodes->nodes, nodes->node_count, add_operation, prepared, error));
+        scan_nodes(nodes->nodes, nodes->node_count, add_operation, prepared, error));
     for (uint32_t i = 0; i < nodes->output_count; i++)
         use_of(prepared, nodes->outputs[i])->is_output = true;
     return MOTLEY_OK;
@@ -55,7 +57,7 @@ motley_status region_create(const device *owner, const motley_region *nodes, reg
     region *prepared = malloc(sizeof *prepared);
     if (!prepared)
         return OUT_OF_MEMORY(error);
-    *prepared = (region){.owner = owner, .graph = nodes->graph, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *prepared = (region){.owner = owner, .lock = PTHREAD_MUTEX_INITIALIZER};
     motley_status status = fill(prepared, nodes, error);
     if (status == MOTLEY_OK)
         *out_region = prepared;
@@ -72,6 +74,7 @@ void region_destroy(region *prepared) {
     free(prepared->packs);
     free(prepared->uses);
     free(prepared->use_numbers);
+    numbering_free(&prepared->values);
     free(prepared);
 }
 

@@ -4,6 +4,7 @@
 
 #include "device.h"
 #include "operation.h"
+#include "support/numbering.h"
 
 #include <pthread.h>
 
@@ -20,12 +21,12 @@ typedef struct packed_weights packed_weights;
 
 typedef struct region {
     const device *owner;
-    const motley_graph_info *graph;
     operation *operations; /* in an order in which they can run */
     uint32_t operation_count;
     value_use *uses;
     uint32_t use_count;
-    uint32_t *use_numbers; /* by value id: 1 more than its index in `uses`, or 0 */
+    numbering values;
+    uint32_t *use_numbers; /* by place in `values`: 1 more than its index in `uses`, or 0 */
 
     /* The only part that changes after region_create. */
     pthread_mutex_t lock;
@@ -37,7 +38,7 @@ motley_status region_create(const device *owner, const motley_region *nodes, reg
 void region_destroy(region *prepared);
 
 static inline uint32_t region_use_index(const region *prepared, const motley_value *value) {
-    return prepared->use_numbers[value->id] - 1;
+    return prepared->use_numbers[place_of(&prepared->values, value->id)] - 1;
 }
 
 /* The one operation that needs `value`, inside the region or outside; otherwise NULL. */

@@ -14,7 +14,7 @@ static motley_status fetch_image(builder *b, const operation *op, tensor *x) {
 
 static motley_status start_request(builder *b, const operation *op, request *wanted, tensor *x) {
     MOTLEY_TRY(fetch_image(b, op, x));
-    return image_request(op, b->views[operation_input(op, 0)->id], wanted, b->error);
+    return image_request(op, builder_view(b, operation_input(op, 0)), wanted, b->error);
 }
 
 /* Convolutions */
@@ -68,7 +68,7 @@ static motley_status emit_unpacked(builder *b, const operation *op, request *wan
 }
 
 motley_status lower_convolution(builder *b, const operation *op) {
-    if (motley_view_count(b->views[operation_input(op, 0)->id]) == 0)
+    if (motley_view_count(builder_view(b, operation_input(op, 0))) == 0)
         return lower_empty_convolution(b, op);
     epilogue tail = {.result = op->output, .folds = operation_packs(op), .channel_axis = 1};
     epilogue_extend(b, &tail);

@@ -2,6 +2,7 @@
 
 #include "generated/onnx.pb-c.h"
 #include "plugins/onnx/onnx.h"
+#include "support/numbering.h"
 
 #include <stdlib.h>
 
@@ -34,8 +35,13 @@ typedef struct writer {
     const model_source *source;
     model *written;
     Onnx__GraphProto graph;
-    char **names; /* by value id; NULL until the value is declared */
+    numbering values;
+    char **names; /* by place in `values`; NULL until the value is declared */
 } writer;
+
+static char **name_of(const writer *w, const motley_value *value) {
+    return &w->names[place_of(&w->values, value->id)];
+}
 
 int32_t model_element_type(motley_dtype dtype) {
     for (int32_t type = 1; dtype && type <= ONNX__TENSOR_PROTO__DATA_TYPE__BFLOAT16; type++)
@@ -160,7 +166,7 @@ static Onnx__ValueInfoProto *write_type(const writer *w, const motley_value *val
     onnx__type_proto__init(&parts->type);
     onnx__type_proto__tensor__init(&parts->tensor);
     onnx__tensor_shape_proto__init(&parts->shape);
-    parts->info.name = w->names[value->id];
+    parts->info.name = *name_of(w, value);
     parts->info.type = &parts->type;
     parts->type.value_case = ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE;
     parts->type.tensor_type = &parts->tensor;
@@ -178,7 +184,7 @@ static Onnx__ValueInfoProto *write_type(const writer *w, const motley_value *val
 
 static void add_port(const writer *w, model_ports *ports, const motley_value *value) {
     ports->values[ports->count] = value;
-    ports->names[ports->count++] = w->names[value->id];
+    ports->names[ports->count++] = *name_of(w, value);
 }
 
 static bool is_lent(const writer *w, const motley_value *value) {
@@ -195,7 +201,7 @@ static bool is_lent(const writer *w, const motley_value *value) {
 /* For a value that the nodes read but do not make. With real sizes, what is small and the same in
  * every run becomes a constant too, as providers for fixed shapes need. */
 static bool declare_source(writer *w, const motley_value *value) {
-    if (!(w->names[value->id] = numbered(w, "value", value->id)))
+    if (!(*name_of(w, value) = numbered(w, "value", value->id)))
         return false;
     const motley_view *view = view_of(w, value);
     bool is_small = motley_view_bytes(view) <= LARGEST_INLINE_BYTES;
@@ -204,10 +210,10 @@ static bool declare_source(writer *w, const motley_value *value) {
         add_port(w, &w->written->inputs, value);
         return (w->graph.input[w->graph.n_input++] = write_type(w, value)) != NULL;
     }
-    Onnx__TensorProto *tensor = write_tensor(w, view, is_small ? NULL : w->names[value->id]);
+    Onnx__TensorProto *tensor = write_tensor(w, view, is_small ? NULL : *name_of(w, value));
     if (!tensor)
         return false;
-    tensor->name = w->names[value->id];
+    tensor->name = *name_of(w, value);
     w->graph.initializer[w->graph.n_initializer++] = tensor;
     if (!is_small)
         add_port(w, &w->written->weights, value);
@@ -217,7 +223,7 @@ static bool declare_source(writer *w, const motley_value *value) {
 static bool declare_outputs(writer *w) {
     for (uint32_t i = 0; i < w->source->output_count; i++) {
         const motley_value *value = w->source->outputs[i];
-        if (!(w->names[value->id] = numbered(w, "value", value->id)) ||
+        if (!(*name_of(w, value) = numbered(w, "value", value->id)) ||
             !(w->graph.output[w->graph.n_output++] = write_type(w, value)))
             return false;
         add_port(w, &w->written->outputs, value);
@@ -226,7 +232,7 @@ static bool declare_outputs(writer *w) {
 }
 
 static bool declare_inner(writer *w, const motley_value *value) {
-    return (w->names[value->id] = numbered(w, "value", value->id)) &&
+    return (*name_of(w, value) = numbered(w, "value", value->id)) &&
            (w->graph.value_info[w->graph.n_value_info++] = write_type(w, value));
 }
 
@@ -297,9 +303,9 @@ static bool turn_into_cast(const writer *w, const motley_node *given, Onnx__Node
 static bool name_values(writer *w, const motley_value *const *values, size_t count, char **names,
                         bool (*declare)(writer *w, const motley_value *value)) {
     for (size_t i = 0; i < count; i++) {
-        if (values[i] && !w->names[values[i]->id] && !declare(w, values[i]))
+        if (values[i] && !*name_of(w, values[i]) && !declare(w, values[i]))
             return false;
-        names[i] = values[i] ? w->names[values[i]->id] : "";
+        names[i] = values[i] ? *name_of(w, values[i]) : "";
     }
     return true;
 }
@@ -337,7 +343,7 @@ static bool make_room(writer *w) {
     for (size_t i = 0; i < COUNT_OF(ports); i++)
         if (!TAKE(w, ports[i]->values, most) || !TAKE(w, ports[i]->names, most))
             return false;
-    return TAKE(w, w->names, source->graph->value_count) &&
+    return numbering_of_values(&w->values, source->nodes, source->node_count) && TAKE(w, w->names, w->values.length) &&
            TAKE(w, w->graph.node, source->node_count) && TAKE(w, w->graph.input, most) &&
            TAKE(w, w->graph.output, most) && TAKE(w, w->graph.value_info, most) &&
            TAKE(w, w->graph.initializer, most);
@@ -368,6 +374,7 @@ motley_status model_write(const model_source *source, model *out_model, motley_e
     bool is_written = make_room(&w) && declare_outputs(&w);
     for (uint32_t i = 0; is_written && i < source->node_count; i++)
         is_written = write_node(&w, source->nodes[i]);
+    numbering_free(&w.values);
     if (is_written && pack(&w))
         return MOTLEY_OK;
     model_free(out_model);

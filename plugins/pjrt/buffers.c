@@ -2,14 +2,25 @@
 
 #include "operators.h"
 
+#include <search.h>
 #include <stdlib.h>
 
-struct weight {
-    weight *next;
+typedef struct weight {
     const motley_value *constant;
     PJRT_Buffer *buffer;
     uint32_t users;
-};
+} weight;
+
+static int compare_weights(const void *left, const void *right) {
+    const uintptr_t a = (uintptr_t)((const weight *)left)->constant;
+    const uintptr_t b = (uintptr_t)((const weight *)right)->constant;
+    return (a > b) - (a < b);
+}
+
+static weight *find_weight(const device *on, const motley_value *constant) {
+    weight **found = tfind(&(weight){.constant = constant}, &on->weights, compare_weights);
+    return found ? *found : NULL;
+}
 
 static PJRT_Buffer_Type type_for(motley_dtype dtype) {
     static const struct {
@@ -71,24 +82,23 @@ static motley_status add_weight(device *on, const motley_value *constant, weight
     weight *added = calloc(1, sizeof *added);
     if (!added)
         return OUT_OF_MEMORY(error);
+    added->constant = constant;
     motley_status status = buffer_upload(on, constant->view, &added->buffer, error);
+    if (status == MOTLEY_OK && !tsearch(added, &on->weights, compare_weights))
+        status = OUT_OF_MEMORY(error);
     if (status != MOTLEY_OK) {
         buffer_free(on, added->buffer);
         free(added);
         return status;
     }
-    added->constant = constant;
-    added->next = on->weights;
-    *out_weight = on->weights = added;
+    *out_weight = added;
     return MOTLEY_OK;
 }
 
 motley_status weight_acquire(device *on, const motley_value *constant, PJRT_Buffer **out_buffer,
                              uint64_t *uploaded, motley_error *error) {
     (void)pthread_mutex_lock(&on->weights_lock);
-    weight *found = on->weights;
-    while (found && found->constant != constant)
-        found = found->next;
+    weight *found = find_weight(on, constant);
     motley_status status = found ? MOTLEY_OK : add_weight(on, constant, &found, error);
     if (found) {
         *uploaded += found->users++ ? 0 : motley_view_bytes(constant->view);
@@ -98,15 +108,12 @@ motley_status weight_acquire(device *on, const motley_value *constant, PJRT_Buff
     return status;
 }
 
-void weight_release(device *on, PJRT_Buffer *buffer) {
+void weight_release(device *on, const motley_value *constant) {
     (void)pthread_mutex_lock(&on->weights_lock);
-    weight **link = &on->weights;
-    while ((*link)->buffer != buffer)
-        link = &(*link)->next;
-    weight *found = *link;
+    weight *found = find_weight(on, constant);
     if (--found->users == 0) {
-        *link = found->next;
-        buffer_free(on, buffer);
+        (void)tdelete(found, &on->weights, compare_weights);
+        buffer_free(on, found->buffer);
         free(found);
     }
     (void)pthread_mutex_unlock(&on->weights_lock);

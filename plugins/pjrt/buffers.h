@@ -15,6 +15,6 @@ void buffer_free(const device *on, PJRT_Buffer *buffer); /* takes NULL */
  * stays until each has released it. `uploaded` grows by the bytes that this call copies. */
 motley_status weight_acquire(device *on, const motley_value *constant, PJRT_Buffer **out_buffer,
                              uint64_t *uploaded, motley_error *error);
-void weight_release(device *on, PJRT_Buffer *buffer);
+void weight_release(device *on, const motley_value *constant);
 
 #endif

@@ -6,7 +6,6 @@
 
 #include <pthread.h>
 
-typedef struct weight weight;
 typedef struct program program;
 
 typedef struct device {
@@ -20,7 +19,7 @@ typedef struct device {
     char name[32], hardware[64], description[192];
 
     pthread_mutex_t weights_lock;
-    weight *weights;
+    void *weights; /* a tree of <search.h>, by constant */
 
     pthread_mutex_t programs_lock;
     pthread_cond_t program_compiled;

@@ -1,13 +1,15 @@
 #include "lower.h"
 
 #include "operators.h"
+#include "support/numbering.h"
 
 #include <stdlib.h>
 
 struct builder {
     hlo body;
     const motley_view *const *views;
-    tensor *tensors;  /* by value id; number 0 until the function has it */
+    numbering values;
+    tensor *tensors;  /* by place in `values`; number 0 until the function has it */
     tensor *extremes; /* two for each check */
     lowered *module;
 };
@@ -39,7 +41,7 @@ tensor step_input(const step *at, uint32_t index) {
     builder *b = at->whole;
     const motley_value *value = at->node->inputs[index];
     const motley_view *view = at->views[index];
-    tensor *known = &b->tensors[value->id];
+    tensor *known = &b->tensors[place_of(&b->values, value->id)];
     if (motley_view_count(view) == 0)
         return hlo_full(at->out, tensor_of_type(tensor_like(view), widened(view->dtype)), 0);
     if (is_constant(value) && motley_view_count(view) == 1)
@@ -60,7 +62,7 @@ tensor step_output_type(const step *at, uint32_t index) {
 motley_status step_give(const step *at, uint32_t index, tensor value) {
     uint32_t id = at->node->outputs[index]->id;
     tensor type = tensor_like(at->whole->views[id]);
-    at->whole->tensors[id] = hlo_convert(at->out, hlo_reshape(at->out, value, type), type.dtype);
+    at->whole->tensors[place_of(&at->whole->values, id)] = hlo_convert(at->out, hlo_reshape(at->out, value, type), type.dtype);
     return MOTLEY_OK;
 }
 
@@ -109,7 +111,7 @@ static void write_module(FILE *to, const builder *b, const char *body, const ten
                          uint32_t count) {
     (void)fputs("module @motley {\nfunc.func public @main(", to);
     for (uint32_t i = 0; i < b->module->parameter_count; i++) {
-        tensor parameter = b->tensors[b->module->parameters[i]->id];
+        tensor parameter = b->tensors[place_of(&b->values, b->module->parameters[i]->id)];
         (void)fprintf(to, "%s%%%u: %s", i ? ", " : "", parameter.number, hlo_type(parameter).text);
     }
     (void)fputs(") -> (", to);
@@ -129,7 +131,7 @@ static uint32_t list_results(builder *b, const motley_region *region, tensor *re
     lowered *module = b->module;
     for (uint32_t i = 0; i < region->output_count; i++) {
         if (has_elements(b, region->outputs[i])) {
-            results[module->result_count] = b->tensors[region->outputs[i]->id];
+            results[module->result_count] = b->tensors[place_of(&b->values, region->outputs[i]->id)];
             module->results[module->result_count++] = region->outputs[i];
         }
     }
@@ -168,21 +170,24 @@ static motley_status write_text(builder *b, const motley_region *region, const c
 
 motley_status lower_region(const motley_region *region, const motley_view *const *views,
                            const char *precision, lowered *out_lowered, motley_error *error) {
-    size_t values = region->graph->value_count, outputs = (size_t)region->output_count + 1;
-    *out_lowered = (lowered){.parameters = calloc(values, sizeof *out_lowered->parameters),
+    numbering values;
+    const bool is_numbered = numbering_of_values(&values, region->nodes, region->node_count);
+    size_t outputs = (size_t)region->output_count + 1;
+    *out_lowered = (lowered){.parameters = calloc(values.length, sizeof *out_lowered->parameters),
                              .results = calloc(outputs, sizeof *out_lowered->results),
                              .checks = calloc(region->node_count, sizeof(index_check))};
-    tensor *tensors = calloc(values, sizeof(tensor));
+    tensor *tensors = calloc(values.length, sizeof(tensor));
     tensor *extremes = calloc(2 * (size_t)region->node_count, sizeof(tensor));
-    builder b = {.views = views, .tensors = tensors, .extremes = extremes, .module = out_lowered};
+    builder b = {.views = views, .values = values, .tensors = tensors, .extremes = extremes, .module = out_lowered};
     tensor *results = calloc(outputs, sizeof(tensor));
-    bool has_room = out_lowered->parameters && out_lowered->results && out_lowered->checks &&
+    bool has_room = is_numbered && out_lowered->parameters && out_lowered->results && out_lowered->checks &&
                     tensors && extremes && results;
     motley_status status =
         has_room ? write_text(&b, region, precision, results, error) : OUT_OF_MEMORY(error);
     free(results);
     free(extremes);
     free(tensors);
+    numbering_free(&values);
     return status;
 }
 

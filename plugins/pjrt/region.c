@@ -4,6 +4,7 @@
 #include "lower.h"
 #include "operators.h"
 #include "programs.h"
+#include "support/numbering.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,7 +12,8 @@
 typedef struct region {
     device *on;
     const motley_region *nodes;
-    PJRT_Buffer *weights[]; /* by value id; NULL for any other value */
+    numbering values;
+    PJRT_Buffer *weights[]; /* by place in `values`; NULL for any other value */
 } region;
 
 typedef struct binding {
@@ -28,9 +30,9 @@ static motley_status upload_weights(region *self, motley_error *error) {
         const motley_node *node = self->nodes->nodes[i];
         for (uint32_t k = 0; k < node->input_count; k++) {
             const motley_value *input = node->inputs[k];
-            if (is_weight(node, k) && !self->weights[input->id])
+            if (is_weight(node, k) && !self->weights[place_of(&self->values, input->id)])
                 MOTLEY_TRY(
-                    weight_acquire(self->on, input, &self->weights[input->id], &uploaded, error));
+                    weight_acquire(self->on, input, &self->weights[place_of(&self->values, input->id)], &uploaded, error));
         }
     }
     if (uploaded)
@@ -40,9 +42,15 @@ static motley_status upload_weights(region *self, motley_error *error) {
 
 motley_status region_prepare(device *on, const motley_region *nodes, void **out_prepared,
                              motley_error *error) {
-    region *self = calloc(1, sizeof *self + nodes->graph->value_count * sizeof *self->weights);
-    if (!self)
+    numbering values;
+    if (!numbering_of_values(&values, nodes->nodes, nodes->node_count))
         return OUT_OF_MEMORY(error);
+    region *self = calloc(1, sizeof *self + values.length * sizeof *self->weights);
+    if (!self) {
+        numbering_free(&values);
+        return OUT_OF_MEMORY(error);
+    }
+    self->values = values;
     self->on = on;
     self->nodes = nodes;
     motley_status status = upload_weights(self, error);
@@ -55,9 +63,10 @@ motley_status region_prepare(device *on, const motley_region *nodes, void **out_
 
 void region_release(void *prepared) {
     region *self = prepared;
-    for (uint32_t id = 0; id < self->nodes->graph->value_count; id++)
-        if (self->weights[id])
-            weight_release(self->on, self->weights[id]);
+    for (size_t i = 0; i < self->values.length; i++)
+        if (self->weights[i])
+            weight_release(self->on, self->nodes->graph->values[self->values.keys[i] - 1]);
+    numbering_free(&self->values);
     free(self);
 }
 
@@ -128,7 +137,7 @@ static motley_status run(const region *self, binding *sized, const motley_work *
     const lowered *module = &sized->module;
     for (uint32_t i = 0; i < module->parameter_count; i++) {
         uint32_t id = module->parameters[i]->id;
-        if (!(sized->arguments[i] = self->weights[id]))
+        if (!(sized->arguments[i] = self->weights[place_of(&self->values, id)]))
             MOTLEY_TRY(buffer_upload(self->on, work->values[id], &sized->arguments[i], error));
     }
     MOTLEY_TRY(program_run(self->on, sized->compiled, sized->arguments, module->parameter_count,
@@ -149,7 +158,7 @@ motley_status region_submit(void *prepared, void *bound, const motley_work *work
         return MOTLEY_OK;
     motley_status status = run(self, sized, work, error);
     for (uint32_t i = 0; i < sized->module.parameter_count; i++) {
-        if (!self->weights[sized->module.parameters[i]->id])
+        if (!self->weights[place_of(&self->values, sized->module.parameters[i]->id)])
             buffer_free(self->on, sized->arguments[i]);
         sized->arguments[i] = NULL;
     }

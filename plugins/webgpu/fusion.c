@@ -66,15 +66,15 @@ static operation operation_of_pattern(const pattern *found) {
     return made;
 }
 
-/* `of_node` has, by id, the operation of each node that is here and in no pattern yet. */
-static void take_pattern(const pattern *found, operation **of_node) {
+/* `of_node` has, by place, the operation of each node that is here and in no pattern yet. */
+static void take_pattern(const pattern *found, const numbering *nodes, operation **of_node) {
     for (uint32_t i = 0; i < found->node_count; i++)
-        if (!of_node[found->nodes[i]->id])
+        if (!of_node[place_of(nodes, found->nodes[i]->id)])
             return;
-    operation *place = of_node[found->output->producer->id];
+    operation *place = of_node[place_of(nodes, found->output->producer->id)];
     for (uint32_t i = 0; i < found->node_count; i++) {
-        of_node[found->nodes[i]->id]->lower = NULL;
-        of_node[found->nodes[i]->id] = NULL;
+        of_node[place_of(nodes, found->nodes[i]->id)]->lower = NULL;
+        of_node[place_of(nodes, found->nodes[i]->id)] = NULL;
     }
     *place = operation_of_pattern(found);
 }
@@ -127,13 +127,14 @@ static bool absorb(operation *first, const operation *next) {
 static void count_uses(const webgpu_region *region, value_use *uses) {
     const motley_region *source = region->source;
     for (uint32_t i = 0; i < source->output_count; i++)
-        uses[source->outputs[i]->id].count++;
+        uses[place_of(&region->values, source->outputs[i]->id)].count++;
     for (uint32_t i = 0; i < source->node_count; i++) {
         operation *reader = &region->operations[i];
         for (uint32_t k = 0; reader->lower && k < operation_read_count(reader); k++) {
             const motley_value *value = operation_read(reader, k);
-            if (value)
-                uses[value->id] = (value_use){uses[value->id].count + 1, reader};
+            value_use *use = value ? &uses[place_of(&region->values, value->id)] : NULL;
+            if (use)
+                *use = (value_use){use->count + 1, reader};
         }
     }
 }
@@ -143,7 +144,7 @@ static void join_chains(webgpu_region *region, const value_use *uses) {
         operation first = region->operations[i];
         if (!first.lower)
             continue;
-        value_use use = uses[first.output->id];
+        value_use use = uses[place_of(&region->values, first.output->id)];
         if (use.count == 1 && use.last && absorb(&first, use.last)) {
             first.output = use.last->output;
             *use.last = first;
@@ -155,21 +156,23 @@ static void join_chains(webgpu_region *region, const value_use *uses) {
 
 motley_status region_fuse(webgpu_region *region, motley_error *error) {
     const motley_region *source = region->source;
-    operation **of_node = calloc(source->graph->node_count, sizeof *of_node);
-    value_use *uses = calloc(source->graph->value_count, sizeof *uses);
+    numbering nodes;
+    operation **of_node = numbering_of_nodes(&nodes, source->nodes, source->node_count) ? calloc(nodes.length, sizeof *of_node) : NULL;
+    value_use *uses = calloc(region->values.length, sizeof *uses);
     bool has_room = of_node && uses;
     if (has_room) {
         for (uint32_t i = 0; i < source->node_count; i++) {
             region->operations[i] = operation_of_node(source->nodes[i]);
-            of_node[source->nodes[i]->id] = &region->operations[i];
+            of_node[place_of(&nodes, source->nodes[i]->id)] = &region->operations[i];
         }
         pattern found;
         for (uint32_t i = 0; i < source->node_count; i++)
             if (pattern_find(source->nodes[i], &found))
-                take_pattern(&found, of_node);
+                take_pattern(&found, &nodes, of_node);
         count_uses(region, uses);
         join_chains(region, uses);
     }
+    numbering_free(&nodes);
     free(of_node);
     free(uses);
     return has_room ? MOTLEY_OK : OUT_OF_MEMORY(error);

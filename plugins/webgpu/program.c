@@ -18,7 +18,7 @@ motley_status check_binding(const webgpu_device *device, const motley_value *val
 static operand operand_of(const builder *build, const motley_value *value) {
     if (!value)
         return (operand){0};
-    value_home home = build->built->region->homes[value->id];
+    value_home home = *region_home(build->built->region, value);
     return (operand){.place = home.lifetime ? IN_SCRATCH : IN_VALUE,
                      .value = (home.owner ? home.owner : value)->id,
                      .offset = home.lifetime ? build->lifetimes[home.lifetime - 1].offset : 0,

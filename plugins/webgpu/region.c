@@ -4,36 +4,32 @@
 #include <math.h>
 #include <stdlib.h>
 
-static bool is_region_output(const motley_region *source, const motley_value *value) {
-    for (uint32_t i = 0; i < source->output_count; i++)
-        if (source->outputs[i] == value)
-            return true;
-    return false;
-}
-
 static void house(webgpu_region *region, uint32_t position, const motley_value *made) {
     const operation *maker = &region->operations[position];
-    if (!made || is_region_output(region->source, made))
+    if (!made || region_home(region, made)->is_output)
         return;
     if (maker->lower == lower_view) {
-        value_home viewed = region->homes[maker->input->id];
+        value_home viewed = *region_home(region, maker->input);
+        viewed.is_output = false;
         viewed.owner = viewed.owner ? viewed.owner : maker->input;
-        region->homes[made->id] = viewed;
+        *region_home(region, made) = viewed;
         return;
     }
     region->inner_values[region->lifetime_count] = made;
     region->lifetimes[region->lifetime_count++] =
         (motley_lifetime)MOTLEY_INIT(motley_lifetime, .first = position, .last = position);
-    region->homes[made->id].lifetime = region->lifetime_count;
+    region_home(region, made)->lifetime = region->lifetime_count;
 }
 
 static void find_homes(webgpu_region *region) {
+    for (uint32_t i = 0; i < region->source->output_count; i++)
+        region_home(region, region->source->outputs[i])->is_output = true;
     for (uint32_t position = 0; position < region->operation_count; position++) {
         const operation *each = &region->operations[position];
         for (uint32_t i = 0; i < operation_read_count(each); i++) {
             const motley_value *read = operation_read(each, i);
-            if (read && region->homes[read->id].lifetime)
-                region->lifetimes[region->homes[read->id].lifetime - 1].last = position;
+            if (read && region_home(region, read)->lifetime)
+                region->lifetimes[region_home(region, read)->lifetime - 1].last = position;
         }
         house(region, position, each->output);
         for (uint32_t i = 1; i < each->node->output_count; i++)
@@ -83,7 +79,8 @@ static motley_status fill_region(webgpu_region *region, motley_error *error) {
     for (uint32_t i = 0; i < source->node_count; i++)
         results += source->nodes[i]->output_count;
     region->operations = calloc(source->node_count + 1, sizeof *region->operations);
-    region->homes = calloc(source->graph->value_count, sizeof *region->homes);
+    if (numbering_of_values(&region->values, source->nodes, source->node_count))
+ region->homes = calloc(region->values.length, sizeof *region->homes);
     region->lifetimes = calloc(results, sizeof *region->lifetimes);
     region->inner_values = calloc(results, sizeof *region->inner_values);
     if (!region->operations || !region->homes || !region->lifetimes || !region->inner_values)
@@ -112,6 +109,7 @@ void region_release(webgpu_region *region) {
     buffer_give_back(region->device, region->table);
     free(region->operations);
     free(region->homes);
+    numbering_free(&region->values);
     free(region->lifetimes);
     free(region->inner_values);
     free(region);

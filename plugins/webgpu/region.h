@@ -4,6 +4,7 @@
 
 #include "buffers.h"
 #include "operators.h"
+#include "support/numbering.h"
 
 /* A node or a spelled-out function, and what follows it in its kernel, in the order of these
  * fields: bias, batch normalisation, addend, activation. */
@@ -28,6 +29,7 @@ struct operation {
 typedef struct value_home {
     const motley_value *owner; /* the value whose bytes it is, if it is only a view of them */
     uint32_t lifetime;         /* from 1 for a value in scratch memory; 0 if the core places it */
+    bool is_output; /* of the region */
 } value_home;
 
 typedef struct webgpu_region {
@@ -35,12 +37,17 @@ typedef struct webgpu_region {
     const motley_region *source;
     operation *operations;
     uint32_t operation_count;
-    value_home *homes;                 /* by value id */
+    numbering values;
+    value_home *homes; /* by place in `values` */
     motley_lifetime *lifetimes;        /* without their sizes; a step is an operation */
     const motley_value **inner_values; /* one for each lifetime */
     uint32_t lifetime_count;
     device_buffer *table; /* NULL without batch normalisations */
 } webgpu_region;
+
+static inline value_home *region_home(const webgpu_region *region, const motley_value *value) {
+    return &region->homes[place_of(&region->values, value->id)];
+}
 
 motley_status region_prepare(webgpu_device *device, const motley_region *source,
                              webgpu_region **out_region, motley_error *error);

@@ -2,33 +2,31 @@
 
 #include <stdlib.h>
 
-static bool is_first_port_of(const region_step *step, uint32_t port) {
-    for (uint32_t i = 0; i < port; i++)
-        if (step->ports[i].value == step->ports[port].value)
-            return false;
-    return step->ports[port].value;
+/* A step counts once as a reader, however many of its ports have the value. */
+static void count_as_reader(region_step *step, bool reads) {
+    for (uint32_t i = 0; i < step->input_count; i++) {
+        region_value *value = step->ports[i].value;
+        if (!value || value->is_counted)
+            continue;
+        value->is_counted = true;
+        value->reader_count = reads ? value->reader_count + 1 : value->reader_count - 1;
+        if (reads || value->reader == step)
+            value->reader = reads ? step : NULL;
+    }
+    for (uint32_t i = 0; i < step->input_count; i++)
+        if (step->ports[i].value)
+            step->ports[i].value->is_counted = false;
 }
 
 static void attach(region_step *step) {
-    for (uint32_t i = 0; i < step->input_count; i++) {
-        if (!is_first_port_of(step, i))
-            continue;
-        step->ports[i].value->reader_count++;
-        step->ports[i].value->reader = step;
-    }
+    count_as_reader(step, true);
     for (uint32_t i = 0; i < step->output_count; i++)
         if (step->ports[step->input_count + i].value)
             step->ports[step->input_count + i].value->writer = step;
 }
 
 static void detach(region_step *step) {
-    for (uint32_t i = 0; i < step->input_count; i++) {
-        region_value *value = step->ports[i].value;
-        if (!is_first_port_of(step, i))
-            continue;
-        value->reader_count--;
-        value->reader = value->reader == step ? NULL : value->reader;
-    }
+    count_as_reader(step, false);
 }
 
 void step_drop(region_step *step) {

@@ -47,7 +47,7 @@ static motley_status move(builder *build, const operation *lowered, const block 
 }
 
 motley_status lower_view(builder *build, const operation *lowered, motley_error *error) {
-    if (build->built->region->homes[lowered->output->id].owner)
+    if (region_home(build->built->region, lowered->output)->owner)
         return MOTLEY_OK;
     block all = {.from = lowered->input,
                  .to = lowered->output,
