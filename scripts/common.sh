@@ -72,6 +72,39 @@ ensure_python() {
         touch "$stamp"
 }
 
+debian_mirror() {
+    # shellcheck disable=SC2016 # apt expands it
+    local found=${DEBIAN_MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian')}
+    [[ $found ]] || { say "apt knows no Debian mirror: set DEBIAN_MIRROR" && return 1; }
+    echo "${found%%$'\n'*}"
+}
+
+# unpack_debian SUITE ARCH FOLDER PACKAGE...: with all that they depend on. None of their scripts
+# runs, and apt keeps its state in the folder, so the system is left as it was.
+unpack_debian() {
+    local suite=$1 arch=$2 folder=$3 state=$3/apt from package
+    shift 3
+    [[ -f $folder/unpacked && $(<"$folder/unpacked") == "$*" ]] && return
+    from=$(debian_mirror)
+    say "fetching packages of Debian $suite for $arch"
+    rm -rf "$folder"
+    mkdir -p "$state"/{lists,archives}/partial "$folder/usr/lib"
+    : >"$state/status"
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $from $suite main" \
+        >"$state/sources.list"
+    local apt=(apt-get -qq -o "APT::Architecture=$arch" -o "APT::Architectures::=$arch"
+        -o "Dir::State=$state" -o "Dir::State::status=$state/status" -o "Dir::Cache=$state"
+        -o "Dir::Etc::SourceList=$state/sources.list" -o Dir::Etc::SourceParts=-)
+    quietly "$state/log" "${apt[@]}" update
+    quietly "$state/log" "${apt[@]}" install -y --download-only --no-install-recommends "$@"
+    for package in "$state"/archives/*.deb; do
+        dpkg-deb -x "$package" "$folder"
+    done
+    ln -sfn usr/lib "$folder/lib"
+    rm -rf "$state"
+    echo "$*" >"$folder/unpacked"
+}
+
 # Copies a suite's output, and fails if a test did not pass.
 pass_on_results() {
     awk '{ print; fflush() } /^not ok|# SKIP/ { failed = 1 } END { exit failed }'

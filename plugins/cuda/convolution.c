@@ -10,7 +10,10 @@
 enum { MOST_AXES = 5 };
 
 /* Repeated, it is a small positive number in each of the three types. */
-enum { TRIAL_BIAS_BYTE = 0x3c, TRIAL_RESULT_BYTES = 2 };
+enum { TRIAL_BIAS_BYTE = 0x3c };
+
+/* The high 16 bits of the output's first element, and of its last. */
+typedef uint16_t trial_result[2];
 
 typedef struct convolution {
     library_plan shown;
@@ -19,6 +22,7 @@ typedef struct convolution {
     cudnnConvolutionDescriptor_t window;
     cudnnActivationDescriptor_t activation;
     cudnnConvolutionFwdAlgo_t algorithm;
+    uint32_t element_bytes;
 } convolution;
 
 /* Whether the answer is about this convolution, rather than about cuDNN or the GPU. */
@@ -64,7 +68,7 @@ static motley_status start_library(cuda_device *device, motley_error *error) {
             DRIVER(device, error, cuStreamCreate, &handles->trial_stream, CU_STREAM_NON_BLOCKING));
     if (!handles->trial_result)
         MOTLEY_TRY(
-            DRIVER(device, error, cuMemHostAlloc, &handles->trial_result, TRIAL_RESULT_BYTES, 0));
+            DRIVER(device, error, cuMemHostAlloc, &handles->trial_result, sizeof(trial_result), 0));
     MOTLEY_TRY(make_handle(device, handles->trial_stream, &handles->trial_cudnn, error));
     MOTLEY_TRY(make_handle(device, device->compute.stream, &handles->cudnn, error));
     handles->has_cudnn = true;
@@ -169,6 +173,7 @@ static motley_status describe_operands(cuda_device *device, const gpu_convolutio
     const shape bias = shape_of(asked, 1, asked->filters, (const int64_t[]){1, 1, 1});
     if (!input.bytes || !filters.bytes || !output.bytes)
         return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED, "it is too large for cuDNN");
+    self->element_bytes = motley_dtype_bits(asked->dtype) / 8;
     uint64_t *bytes = self->shown.bytes;
     bytes[OPERAND_A] = input.bytes;
     bytes[OPERAND_B] = filters.bytes;
@@ -247,27 +252,38 @@ static motley_status choose(cuda_device *device, convolution *self, motley_error
     return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED, "cuDNN has no algorithm for it");
 }
 
-/* Zeros, a bias, and an output that is all NaN. */
+/* Zeros and a bias. The output and the workspace, which a run finds as others left them, are NaN. */
 static motley_status enqueue_trial(cuda_device *device, const convolution *self,
                                    void *const operands[OPERANDS], motley_error *error) {
-    static const unsigned char fillings[WORKSPACE] = {[BIAS] = TRIAL_BIAS_BYTE, [OUTPUT] = 0xff};
+    static const unsigned char fillings[OPERANDS] = {
+        [BIAS] = TRIAL_BIAS_BYTE, [OUTPUT] = 0xff, [WORKSPACE] = 0xff};
     const cuda_handles *handles = &device->handles;
-    for (int i = 0; i < WORKSPACE; i++)
+    for (int i = 0; i < OPERANDS; i++)
         if (operands[i])
             MOTLEY_TRY(DRIVER(device, error, cuMemsetD8Async, (uintptr_t)operands[i], fillings[i],
                               self->shown.bytes[i], handles->trial_stream));
     MOTLEY_TRY(enqueue(device, handles->trial_cudnn, self, operands, error));
-    return DRIVER(device, error, cuMemcpyDtoHAsync, handles->trial_result,
-                  (uintptr_t)operands[OUTPUT], TRIAL_RESULT_BYTES, handles->trial_stream);
+    const uint64_t ends[] = {self->element_bytes, self->shown.bytes[OUTPUT]};
+    uint16_t *result = handles->trial_result;
+    for (size_t i = 0; i < COUNT_OF(ends); i++)
+        MOTLEY_TRY(DRIVER(device, error, cuMemcpyDtoHAsync, &result[i],
+                          (uintptr_t)operands[OUTPUT] + ends[i] - sizeof *result, sizeof *result,
+                          handles->trial_stream));
+    return MOTLEY_OK;
 }
 
 /* The fused call needs an addend, so without one it gets the output, times 0. NVIDIA does not
- * promise that it is then unread, and a NaN that lay there would come out as NaN or 0. */
+ * promise that it is then unread, and a NaN that lay there would come out as NaN or 0. And the
+ * plain call has been seen to succeed in bfloat16, and give NaN. */
 static motley_status check_trial(const cuda_device *device, const convolution *self,
                                  motley_error *error) {
-    const unsigned char *result = device->handles.trial_result;
-    if (self->shown.bytes[BIAS] && (result[0] != TRIAL_BIAS_BYTE || result[1] != TRIAL_BIAS_BYTE))
-        return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED, "on zeros, cuDNN does not give the bias");
+    enum { SIGN = 0x8000 };
+    const uint16_t *result = device->handles.trial_result;
+    const bool has_bias = self->shown.bytes[BIAS] != 0;
+    for (size_t i = 0; i < sizeof(trial_result) / sizeof *result; i++)
+        if (has_bias ? result[i] != TRIAL_BIAS_BYTE * 0x101 : result[i] & ~SIGN)
+            return MOTLEY_FAIL(error, MOTLEY_FAILED, "on zeros, cuDNN does not give %s",
+                               has_bias ? "the bias" : "zeros");
     return MOTLEY_OK;
 }
 

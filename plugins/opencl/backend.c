@@ -18,13 +18,19 @@ static motley_status explain_build(const opencl_device *device, motley_error *er
     return MOTLEY_FAILED;
 }
 
+/* Unless told otherwise, a driver may make 6 / 3 a little less than 2, which Floor turns into 1. */
+static const char *build_options(const opencl_device *device) {
+    return device->can_divide_exactly ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
+                                      : "-cl-std=CL1.2 -w";
+}
+
 static motley_status build(opencl_device *device, const char *source, motley_error *error) {
     const opencl_library *cl = device->cl;
     cl_int code = CL_SUCCESS;
     if (!device->program)
         device->program = cl->clCreateProgramWithSource(device->context, 1, &source, NULL, &code);
     if (code == CL_SUCCESS)
-        code = cl->clBuildProgram(device->program, 1, &device->id, "-cl-std=CL1.2 -w", NULL, NULL);
+        code = cl->clBuildProgram(device->program, 1, &device->id, build_options(device), NULL, NULL);
     return code == CL_BUILD_PROGRAM_FAILURE ? explain_build(device, error)
                                             : library_check(code, "building the kernels", error);
 }

@@ -31,6 +31,8 @@ struct opencl_device {
     cl_device_id id;
     gpu_device *gpu;
     size_t buffer_alignment; /* of a part of a buffer, in bytes */
+    cl_ulong largest_buffer;
+    bool can_divide_exactly;
 
     char name[32], hardware[48], model[128], vendor[128], description[256];
     motley_profile profile;
@@ -41,6 +43,7 @@ struct opencl_device {
     bool is_open;
     cl_context context;
     opencl_queue queues[QUEUE_COUNT];
+    cl_command_queue placing; /* makes the driver find room for a new buffer */
     uint64_t last_token;
     uint64_t used_bytes;
 

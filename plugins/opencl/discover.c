@@ -113,10 +113,24 @@ static void describe(opencl_device *device, uint32_t index, bool is_software) {
     estimate_profile(device, is_software);
     device->buffer_alignment = (ask_number(device, CL_DEVICE_MEM_BASE_ADDR_ALIGN) + 7) / 8;
     device->buffer_alignment += !device->buffer_alignment;
+    device->largest_buffer = UINT64_MAX;
+    (void)ask(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, &device->largest_buffer, sizeof(cl_ulong));
+    cl_device_fp_config floats = 0;
+    (void)ask(device, CL_DEVICE_SINGLE_FP_CONFIG, &floats, sizeof floats);
+    device->can_divide_exactly = floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
     device->info = (motley_device_info)MOTLEY_INIT(
         motley_device_info, .flags = MOTLEY_DEVICE_MERGES | MOTLEY_DEVICE_ASYNCHRONOUS,
         .name = device->name, .kind = device->profile.kind, .hardware = device->hardware,
         .description = device->description, .space = index + 1, .profile = &device->profile);
+}
+
+/* The embedded profile makes them an extension. */
+static bool has_wide_integers(const opencl_device *device) {
+    char text[16384] = "";
+    (void)ask(device, CL_DEVICE_PROFILE, text, sizeof text - 1);
+    return strcmp(text, "EMBEDDED_PROFILE") != 0 ||
+           (ask(device, CL_DEVICE_EXTENSIONS, text, sizeof text - 1) &&
+            strstr(text, "cles_khr_int64"));
 }
 
 static bool can_run_kernels(const opencl_device *device) {
@@ -127,7 +141,7 @@ static bool can_run_kernels(const opencl_device *device) {
     return ask_number(device, CL_DEVICE_AVAILABLE) &&
            ask_number(device, CL_DEVICE_COMPILER_AVAILABLE) &&
            ask_number(device, CL_DEVICE_ENDIAN_LITTLE) && group >= GPU_GROUP_SIZE &&
-           strcmp(version, "OpenCL C 1.2") >= 0;
+           strcmp(version, "OpenCL C 1.2") >= 0 && has_wide_integers(device);
 }
 
 /* Two drivers may offer one card. */
@@ -205,7 +219,8 @@ motley_status discover_devices(opencl_plugin *self, motley_error *error) {
         return library_load_clblast(&self->cl, error);
     if (unfit)
         return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED,
-                           "no device has a compiler for OpenCL C 1.2, and groups of %d threads",
+                           "no device has a compiler for OpenCL C 1.2, 64-bit integers, and groups "
+"of %d threads",
                            GPU_GROUP_SIZE);
     return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED, "no OpenCL driver offers a %s",
                        allows_software ? "device" : "GPU; " SOFTWARE_HINT);

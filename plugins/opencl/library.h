@@ -11,7 +11,8 @@
 #define OPENCL_FUNCTIONS(X) \
     X(clBuildProgram) X(clCreateBuffer) X(clCreateCommandQueue) X(clCreateContext) \
     X(clCreateKernel) X(clCreateProgramWithSource) X(clCreateSubBuffer) \
-    X(clEnqueueBarrierWithWaitList) X(clEnqueueMarkerWithWaitList) X(clEnqueueNDRangeKernel) \
+    X(clEnqueueBarrierWithWaitList) X(clEnqueueMarkerWithWaitList) \
+    X(clEnqueueMigrateMemObjects) X(clEnqueueNDRangeKernel) \
     X(clEnqueueReadBuffer) X(clEnqueueWriteBuffer) X(clFinish) X(clFlush) X(clGetDeviceIDs) \
     X(clGetDeviceInfo) X(clGetEventInfo) X(clGetPlatformIDs) X(clGetProgramBuildInfo) \
     X(clReleaseCommandQueue) X(clReleaseContext) X(clReleaseEvent) X(clReleaseKernel) \

@@ -114,6 +114,9 @@ expect "a fusion that cuDNN refuses is done apart" \
 expect "so is one that lets what lay in the output through" \
     with DOUBLE_READS_ADDEND=1 leaves "cudnnConvolutionForward > 0" \
     doubled check "$models/mnist" --devices cuda0
+expect "a convolution that lets what lay in its workspace through is not used, with a warning" \
+    with DOUBLE_READS_WORKSPACE=1 exits_with 0 "cuDNN does not give zeros" \
+    doubled check "$models/mnist" --devices cuda0
 expect "a convolution that adds its own input is fused, and right" adds_its_own_input
 expect "cuDNN is not started without the cuBLASLt that it needs" leaves_cudnn_alone_without_cublaslt
 expect "a fault in cuDNN's planning is a warning" does_without \

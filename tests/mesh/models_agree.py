@@ -84,6 +84,16 @@ def test_decoders_of_each_kind():
             )
 
 
+def test_a_pipeline_in_four_bits_writes_what_one_thread_does():
+    """The prompt is too short for micro-batches."""
+    decoders.grouped("model")
+    Path("model/model.onnx").rename("float.onnx")
+    h.motley("compress", "float.onnx", "--bits=4", "--output=model/model.onnx")
+    flags = "generate model --prompt=Short --seed=1 --max-tokens=200 --ignore-end --threads=1"
+    shared = r.report(r.on_processes, 2, "pipeline", *flags.split())
+    assert shared["tokens"] == h.report(*flags.split())["tokens"]
+
+
 def test_a_convolutional_network_with_statistics_learns_alike():
     net = networks.ImageNetwork("small")
     x = net.node("Relu", net.convolve(net.input("x", [8, 3, 9, 9]), (3, 10), 3))

@@ -17,5 +17,5 @@ endif
 
 TESTS += tests/onnx/conformance.py tests/onnx/test_programs.py
 EXTRA_DIST += tests/onnx/test_programs.py tests/onnx/operator_table.py \
-	tests/onnx/decoders_agree.py tests/onnx/exports_agree.py
+	tests/onnx/decoders_agree.py tests/onnx/exports_agree.py tests/onnx/torch_exports.py
 EXTRA_DIST += tests/onnx/conformance.py tests/onnx/node_cases.py tests/onnx/excused.tsv

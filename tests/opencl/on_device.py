@@ -137,11 +137,34 @@ def folds_columns_as_cpu_does():
             np.testing.assert_allclose(got[name], wanted[name], slack, err_msg=f"{name} {shape}")
 
 
+def names_the_limit_on_a_buffer():
+    """PoCL takes its memory from the variable, in GiB, and allows a buffer a quarter of that."""
+    ports = [[helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)] for name in "xy"]
+    shape = numpy_helper.from_array(np.array([300 << 18]), "shape")
+    nodes = [helper.make_node("Expand", ["x", "shape"], ["y"])]
+    model, data = SCRATCH / "large.onnx", SCRATCH / "one.npy"
+    graph = helper.make_graph(nodes, "large", *ports, [shape])
+    graph.input[0].type.tensor_type.shape.dim.add().dim_value = 1
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)]), model)
+    np.save(data, np.ones(1, np.float32))
+    devices = report_of("devices", *OPTIONS)["devices"]
+    (pocl,) = (each["name"] for each in devices if "a software device" in each["description"])
+    done = subprocess.run(
+        [os.environ["MOTLEY"], "run", model, f"--input={data}", f"--devices={pocl}", *OPTIONS],
+        env=os.environ | {"POCL_MEMORY_LIMIT": "1"},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 5 and f"the limit is {256 << 20}" in done.stderr, done
+
+
 TESTS = [
     ("passes the kit", passes_the_kit),
     ("columns are folded as on cpu, to the last bit", folds_columns_as_cpu_does),
     *((f"{name} runs alone", partial(runs_alone, name)) for name in networks.NETWORKS),
     ("a model runs in less memory than its size", runs_in_little_memory),
+    ("a value that no buffer can hold is refused by name", names_the_limit_on_a_buffer),
     ("a model overlaps on cpu and opencl", overlaps_with_cpu_and_copies),
     *(
         (f"runs what cpu runs of {folder.name}", partial(runs_what_cpu_runs, folder))

@@ -212,12 +212,17 @@ static void convolve(CUcontext context, void *arguments) {
         check_operand(context, out, self->z);
     if (self->bias)
         (void)on_device(context, self->bias, out->inner * element_size(out->type));
-    if (self->workspace_bytes)
-        memset(on_device(context, self->workspace, self->workspace_bytes), 0xff,
-               self->workspace_bytes);
-    for (int64_t at = 0; at < out->outer * out->inner * out->area; at++) {
+    double stale = 0;
+    if (self->workspace_bytes) {
+        void *workspace = on_device(context, self->workspace, self->workspace_bytes);
+        stale = setting("DOUBLE_READS_WORKSPACE", 0) ? element_get(out->type, workspace, 0) : 0;
+        memset(workspace, 0xff, self->workspace_bytes);
+    }
+    const int64_t count = out->outer * out->inner * out->area;
+    for (int64_t at = 0; at < count; at++) {
         const int64_t filter = at / out->area % out->inner;
         const double sum = sum_at(self, at / out->area / out->inner, filter, at % out->area) +
+                           (at == count - 1 ? 0 * stale : 0) +
                            (self->z ? self->z_scale * element_get(out->type, self->z, at) : 0) +
                            (self->bias ? element_get(out->type, self->bias, filter) : 0);
         element_set(out->type, self->y, at, self->has_relu && !(sum > 0) ? 0 : sum);
