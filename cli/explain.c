@@ -4,6 +4,7 @@
 #include "trace.h"
 
 #include <motley/processor.h>
+#include <math.h>
 #include <stdlib.h>
 
 enum { RIVAL_RUNS = 10 };
@@ -226,7 +227,7 @@ static void print_costs(const json_t *costs, const char *clock) {
     double predicted = number_field(costs, "predicted_ms"),
            measured = number_field(costs, "measured_ms");
     char miss[32] = "";
-    if (measured > 0)
+    if (measured > 0 && fabs(predicted / measured - 1) >= 0.0005)
         append_text(miss, sizeof miss, " (%+.1f%%)", (predicted / measured - 1) * 100);
     say("  time    predicted %.4g ms%s, %s %.4g ms", predicted, miss, clock, measured);
     say("  energy  predicted %s, then %s (estimates: time at busy power)",

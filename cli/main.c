@@ -51,7 +51,7 @@ static motley_status run_on_runtime(const cli_command *command, invocation *call
     call->startup_ms = ms_since(start_ns);
     call->startup_warnings = ears->warnings;
     if (ears->trace && is_simulated(call->runtime))
-        trace_use_simulated_clock(ears->trace);
+        trace_use_simulated_clock(ears->trace, call->runtime);
     motley_status status = command_run(command, call, error);
     motley_runtime_destroy(call->runtime);
     return status;

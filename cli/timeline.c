@@ -42,11 +42,17 @@ uint32_t timeline_track_for(timeline *drawn, const motley_span *span) {
     timeline_track added = {.end_ns = span->end_ns};
     name_owner(span, added.owner);
     bool nests = !span->device && strcmp(span->kind, "copy") != 0;
+    /* An instant, such as a `bind` on the simulated clock, overlaps nothing. */
+    bool is_instant = span->start_ns == span->end_ns;
+    if (is_instant)
+        added.end_ns = 0;
     uint32_t busy = 0;
     for (uint32_t i = 0; i < drawn->track_count; i++) {
         timeline_track *track = &drawn->tracks[i];
         if (strcmp(track->owner, added.owner) != 0)
             continue;
+        if (is_instant)
+            return i;
         if (nests || track->end_ns <= span->start_ns) {
             track->end_ns = span->end_ns;
             return i;
@@ -136,7 +142,7 @@ static void draw_span(const canvas *page, const timeline_span *span, double y) {
     write_escaped(page->file, span->name);
     (void)fprintf(page->file, ": %.3f ms</title></rect>\n",
                   (double)(span->end_ns - span->start_ns) / 1e6);
-    if (width > (double)(strlen(span->name) + 1) * LETTER)
+    if (width > (double)(strlen(span->name) + 2) * LETTER)
         draw_text(page->file, x + width / 2, y + BAR - 5, "middle", span->name);
 }
 
@@ -172,9 +178,11 @@ static void draw_axis(const canvas *page, double bottom) {
 }
 
 static void draw_heading(const canvas *page) {
-    char heading[128] = "";
+    char heading[256] = "";
     append_text(heading, sizeof heading, "%zu span%s in %s time", page->drawn->span_count,
                 plural(page->drawn->span_count), page->drawn->is_simulated ? "simulated" : "real");
+    if (page->drawn->is_simulated)
+        append_text(heading, sizeof heading, "; simulated devices: %s", page->drawn->simulated_devices);
     if (page->drawn->left_out)
         append_text(heading, sizeof heading, "; %zu later ones are left out",
                     page->drawn->left_out);

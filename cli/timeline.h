@@ -16,6 +16,7 @@ typedef struct timeline_track {
 /* It starts zeroed. */
 typedef struct timeline {
     bool is_simulated;
+    char simulated_devices[TIMELINE_NAME_SIZE]; /* as many of their names as fit */
     timeline_track *tracks;
     uint32_t track_count;
     struct timeline_span *spans;

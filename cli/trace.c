@@ -75,9 +75,14 @@ motley_status trace_open(const char *path, trace_file **out_trace, motley_error 
     return MOTLEY_OK;
 }
 
-void trace_use_simulated_clock(trace_file *trace) {
+void trace_use_simulated_clock(trace_file *trace, const motley_runtime *runtime) {
     trace->origin_ns = 0;
     trace->drawn.is_simulated = true;
+    char *names = trace->drawn.simulated_devices;
+    const motley_device_info *device;
+    for (uint32_t i = 0; (device = motley_runtime_device(runtime, i)); i++)
+        if (device->flags & MOTLEY_DEVICE_SIMULATED)
+            append_text(names, TIMELINE_NAME_SIZE, "%s%s", *names ? ", " : "", device->name);
 }
 
 static json_t *span_event(const trace_file *trace, const motley_span *span, uint32_t track) {

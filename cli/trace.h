@@ -22,7 +22,7 @@ bool is_simulated(const motley_runtime *runtime);
 motley_status trace_open(const char *path, trace_file **out_trace, motley_error *error);
 
 /* Before the first span. */
-void trace_use_simulated_clock(trace_file *trace);
+void trace_use_simulated_clock(trace_file *trace, const motley_runtime *runtime);
 
 /* From any thread. A failure to write shows when the trace is closed. */
 void trace_add(trace_file *trace, const motley_span *span);

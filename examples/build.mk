@@ -11,7 +11,7 @@ examples_market_day_LDADD = lib/market/libmarket.la core/libmotley.la
 
 noinst_PROGRAMS += examples/voice
 examples_voice_LDADD = lib/kernels/libmotley-kernels.la core/libmotley.la
-EXTRA_DIST += examples/functions examples/jobs
+EXTRA_DIST += examples/make_pitch.py examples/models examples/notes.npy examples/functions examples/jobs
 
 # The tests build these against an installed copy, as a user would.
 EXTRA_DIST += examples/daemon.c examples/fifo.c examples/flat.c examples/heat.c \

@@ -32,10 +32,11 @@ tests_support_libsupport_la_SOURCES = tests/support/main.c tests/support/support
 	tests/support/model.c tests/support/model.h tests/support/support.c
 endif
 
-# Python cannot load a sanitized library, such a build has no man pages, and the last runs no C.
+# Python and the guides' programs cannot load a sanitized library, and such a build has no man
+# pages. The rest check no C.
 plain_tests = tests/python/test_package.py tests/man/test_from_help.py \
-	tests/scripts/test_dependencies.py
-EXTRA_DIST += $(plain_tests) tests/python/suite
+	tests/scripts/test_dependencies.py tests/docs/test_guides.py
+EXTRA_DIST += $(plain_tests) tests/python/suite tests/docs/reader.py
 if !SANITIZED
 TESTS += $(plain_tests)
 endif

@@ -125,7 +125,44 @@ static motley_status read_message(span message, const ProtobufCMessageDescriptor
     return MOTLEY_OK;
 }
 
-motley_status find_external_files(const char *model, json_t *files, motley_error *error) {
+static motley_status read_files(span model, json_t *files, motley_error *error) {
+    return read_message(model, &onnx__model_proto__descriptor, 0, files, error);
+}
+
+/* The last field of that name; empty if there is none. */
+static span field_named(span message, const ProtobufCMessageDescriptor *type, const char *name) {
+    span found = {0};
+    for (wire_field field; read_field(&message, type, &field);)
+        if (is_field(&field, name))
+            found = field.bytes;
+    return found;
+}
+
+static motley_status read_inputs(span model, json_t *names, motley_error *error) {
+    const span graph = field_named(model, &onnx__model_proto__descriptor, "graph");
+    const ProtobufCMessageDescriptor *type = &onnx__graph_proto__descriptor;
+    wire_field field;
+    for (span rest = graph; read_field(&rest, type, &field);) {
+        if (!is_field(&field, "input"))
+            continue;
+        span name = field_named(field.bytes, field.known->descriptor, "name");
+        if (size_of(name) && json_object_setn_new_nocheck(names, (const char *)name.next,
+                                                          size_of(name), json_null()) != 0)
+            return OUT_OF_MEMORY(error);
+    }
+    for (span rest = graph; read_field(&rest, type, &field);) {
+        if (!is_field(&field, "initializer"))
+            continue;
+        span name = field_named(field.bytes, field.known->descriptor, "name");
+        if (size_of(name))
+            (void)json_object_deln(names, (const char *)name.next, size_of(name));
+    }
+    return MOTLEY_OK;
+}
+
+static motley_status read_model(const char *model,
+                                motley_status (*read)(span, json_t *, motley_error *),
+                                json_t *found, motley_error *error) {
     int file;
     uint64_t size;
     MOTLEY_TRY(open_regular(model, &file, &size, error));
@@ -133,11 +170,18 @@ motley_status find_external_files(const char *model, json_t *files, motley_error
     motley_status status = bytes == MAP_FAILED ? fail_with_errno(error) : MOTLEY_OK;
     (void)close(file);
     if (bytes && status == MOTLEY_OK) {
-        status = read_message((span){bytes, bytes + size}, &onnx__model_proto__descriptor, 0, files,
-                              error);
+        status = read((span){bytes, bytes + size}, found, error);
         (void)munmap((void *)bytes, size);
     }
     return in_context(status, error, "%s", model);
+}
+
+motley_status find_external_files(const char *model, json_t *files, motley_error *error) {
+    return read_model(model, read_files, files, error);
+}
+
+motley_status find_needed_inputs(const char *model, json_t *names, motley_error *error) {
+    return read_model(model, read_inputs, names, error);
 }
 
 motley_status locate_external_file(const char *model, const char *name, char path[PATH_MAX],

@@ -119,6 +119,22 @@ static motley_status add_named(submission *job, const char *path, const char *na
     return status;
 }
 
+/* As for `motley run`, a model with one input needs only the file. */
+static motley_status add_only_input(submission *job, const char *path, json_t *inputs,
+                                    motley_error *error) {
+    json_t *names = json_object();
+    motley_status status = find_needed_inputs(job->model, names, error);
+    if (status == MOTLEY_OK && json_object_size(names) != 1)
+        status = MOTLEY_FAIL(error, MOTLEY_USAGE,
+                             "--input takes NAME=FILE, not \"%s\", unless the model has one input; "
+                             "`motley inspect` lists them",
+                             path);
+    if (status == MOTLEY_OK)
+        status = add_named(job, path, json_object_iter_key(json_object_iter(names)), inputs, error);
+    json_decref(names);
+    return status;
+}
+
 /* But for inference, where a name is the model's, a lone file has its own name. */
 static motley_status add_input(submission *job, const char *argument, json_t *inputs,
                                motley_error *error) {
@@ -131,6 +147,8 @@ static motley_status add_input(submission *job, const char *argument, json_t *in
                          : slash                                         ? slash + 1
                                                                          : path,
                          inputs, error);
+    if (*path && path == argument && job->model && !is_stored(job->model))
+        return add_only_input(job, path, inputs, error);
     if (!*path || path <= argument + 1)
         return MOTLEY_FAIL(error, MOTLEY_USAGE, "--input takes NAME=FILE, not \"%s\"", argument);
     char *name = strndup(argument, (size_t)(path - argument) - 1);

@@ -132,7 +132,7 @@ void job_print(const invocation *call) {
                                     {"priority", "priority", AS_IT_IS},
                                     {"budget", "budget", AS_IT_IS},
                                     {"deadline", "deadline", AS_TIME},
-                                    {"requires", "requirements", AS_IT_IS},
+                                    {"requires", "requirements", AS_NEEDS},
                                     {"distributed", "distributed", AS_IT_IS},
                                     {"deterministic", "deterministic", AS_IT_IS},
                                     {"parameters", "parameters", AS_IT_IS},

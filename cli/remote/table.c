@@ -47,6 +47,28 @@ static void append_value(char cell[CELL_SIZE], const json_t *value, bool is_inne
     append_text(cell, CELL_SIZE, "%s", is_wrapped ? ")" : "");
 }
 
+/* Jansson bounds the depth of what it reads. */
+static bool is_no_need(const json_t *value) {
+    const char *key;
+    json_t *member;
+    json_object_foreach ((json_t *)value, key, member)
+        if (!is_no_need(member))
+            return false;
+    return json_is_object(value) || is_nothing(value) || json_is_false(value) ||
+           (json_is_number(value) && json_number_value(value) == 0);
+}
+
+static void append_needs(char cell[CELL_SIZE], const json_t *needs) {
+    const char *key;
+    json_t *member;
+    json_object_foreach ((json_t *)needs, key, member) {
+        if (is_no_need(member))
+            continue;
+        append_text(cell, CELL_SIZE, "%s%s=", *cell ? ", " : "", key);
+        append_value(cell, member, true);
+    }
+}
+
 static void append_seconds(char cell[CELL_SIZE], double seconds) {
     if (seconds >= 7200)
         append_text(cell, CELL_SIZE, "%.4g h", seconds / 3600);
@@ -67,6 +89,8 @@ static void format_cell(const json_t *object, const column *which, char cell[CEL
         append_text(cell, CELL_SIZE, "%zu", json_array_size(value));
     else if (is_nothing(value))
         append_text(cell, CELL_SIZE, "-");
+    else if (format == AS_NEEDS)
+        append_needs(cell, value);
     else if (format == AS_BYTES && is_amount)
         (void)bytes_text((uint64_t)number, cell);
     else if (format == AS_PERCENT && is_amount && number <= 1)
@@ -144,7 +168,7 @@ void print_fields(const invocation *call, const json_t *object, const column *co
     for (const column *each = columns; each->title && !call->options->json; each++) {
         char cell[CELL_SIZE];
         format_cell(object, each, cell);
-        if (!is_nothing(value_at(object, each->key)))
+        if (*cell && !is_nothing(value_at(object, each->key)))
             say("%-*s  %s", width, each->title, cell);
     }
 }

@@ -6,6 +6,7 @@
 
 typedef enum cell_format {
     AS_IT_IS, /* a list between commas, an object as KEY=VALUE, and null or nothing as "-" */
+    AS_NEEDS, /* an object, without its members that are 0 or false */
     AS_BYTES,
     AS_COUNT,   /* a list's length */
     AS_PERCENT, /* of a share from 0 to 1 */

@@ -14,8 +14,8 @@ from ._errors import (
     OutOfMemory,
     Unsupported,
 )
-from ._graph import NodeArg
-from ._options import ExecutionMode, GraphOptimizationLevel, SessionOptions
+from ._graph import ModelMetadata, NodeArg
+from ._options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, SessionOptions
 from ._plan import Region
 from ._run_options import RunOptions
 from ._runtime import get_available_providers, get_device, set_default_logger_severity
@@ -23,14 +23,25 @@ from ._session import InferenceSession
 
 __version__: str = _library.motley_version().decode()
 
+
+def get_version_string() -> str:
+    return __version__
+
+
+def disable_telemetry_events() -> None:
+    """Motley sends none."""
+
+
 __all__ = [
     "Cancelled",
     "ExecutionMode",
+    "ExecutionOrder",
     "GraphOptimizationLevel",
     "IOBinding",
     "InferenceSession",
     "InvalidArgument",
     "LimitExceeded",
+    "ModelMetadata",
     "MotleyError",
     "NodeArg",
     "OrtValue",
@@ -39,7 +50,9 @@ __all__ = [
     "RunOptions",
     "SessionOptions",
     "Unsupported",
+    "disable_telemetry_events",
     "get_available_providers",
     "get_device",
+    "get_version_string",
     "set_default_logger_severity",
 ]

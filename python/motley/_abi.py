@@ -26,6 +26,8 @@ MOTLEY_VALUE_OVERRIDABLE = 1 << 3
 MOTLEY_DEVICE_ON_REQUEST = 1 << 3
 MOTLEY_DEVICE_SIMULATED = 1 << 4
 MOTLEY_LOAD_COPY = 1 << 0
+MOTLEY_ATTRIBUTE_INTS = 1
+MOTLEY_ATTRIBUTE_TEXTS = 3
 
 Log = ctypes.CFUNCTYPE(None, c_void_p, c_int32, c_char_p)
 
@@ -107,6 +109,17 @@ class motley_value(Sized):
     )
 
 
+class motley_attribute(Sized):
+    _fields_ = _fields(
+        kind=c_uint32,
+        name=c_char_p,
+        count=c_uint64,
+        ints=POINTER(c_int64),
+        floats=c_void_p,
+        texts=POINTER(c_char_p),
+    )
+
+
 class motley_graph_info(Sized):
     _fields_ = _fields(
         status=c_int32,
@@ -118,6 +131,11 @@ class motley_graph_info(Sized):
         value_count=c_uint32,
         node_count=c_uint32,
         values=POINTER(POINTER(motley_value)),
+        nodes=c_void_p,
+        constant_bytes=c_uint64,
+        flags=c_uint32,
+        attribute_count=c_uint32,
+        attributes=POINTER(POINTER(motley_attribute)),
     )
 
 

@@ -12,6 +12,8 @@ from ._errors import MotleyError
 from ._lifetimes import Handle
 from ._options import SessionOptions
 
+_VERSION = b"model_version", _abi.MOTLEY_ATTRIBUTE_INTS, 1
+
 
 @dataclass(frozen=True)
 class NodeArg:
@@ -22,6 +24,19 @@ class NodeArg:
     """As ONNX spells it, such as "tensor(float)"."""
     shape: list[int | str | None]
     """A free dimension is its label, or None. The list is empty where the rank is unknown."""
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    """What a model says of itself. What it leaves out is empty, or 0."""
+
+    producer_name: str
+    graph_name: str
+    domain: str
+    description: str
+    graph_description: str
+    version: int
+    custom_metadata_map: dict[str, str]
 
 
 def _node_arg(value: _abi.motley_value) -> NodeArg:
@@ -75,6 +90,26 @@ class Graph:
         self.outputs = [_node_arg(value.contents) for value in info.outputs[: info.output_count]]
         self.defaults = [_node_arg(v) for v in values if v.flags & _abi.MOTLEY_VALUE_OVERRIDABLE]
         self.input_types = [(_abi.python_text(v.name), v.view.contents.dtype) for v in inputs]
+
+    def metadata(self) -> ModelMetadata:
+        info = library.motley_graph_describe(self.handle.pointer).contents
+        texts: dict[bytes, list[str]] = {}
+        version = 0
+        for fact in (pointer.contents for pointer in info.attributes[: info.attribute_count]):
+            if fact.kind == _abi.MOTLEY_ATTRIBUTE_TEXTS:
+                texts[fact.name] = list(map(_abi.python_text, fact.texts[: fact.count]))
+            elif (fact.name, fact.kind, fact.count) == _VERSION:
+                version = fact.ints[0]
+        pairs = texts.get(b"metadata_props", [])
+        return ModelMetadata(
+            producer_name="".join(texts.get(b"producer_name", [])),
+            graph_name="".join(texts.get(b"graph_name", [])),
+            domain="".join(texts.get(b"domain", [])),
+            description="".join(texts.get(b"doc_string", [])),
+            graph_description="".join(texts.get(b"graph_doc_string", [])),
+            version=version,
+            custom_metadata_map=dict(zip(pairs[::2], pairs[1::2], strict=False)),
+        )
 
     def named(self, error: MotleyError) -> MotleyError:
         """A model that came as bytes has no file that the user would know."""

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._binding import IOBinding, OrtValue
 from ._errors import InvalidArgument, MotleyError, Unsupported
-from ._graph import Graph, NodeArg
+from ._graph import Graph, ModelMetadata, NodeArg
 from ._options import SessionOptions, check_ranges
 from ._plan import Plan, Region
 from ._profile import Profile
@@ -98,6 +98,9 @@ class InferenceSession:
     def get_overridable_initializers(self) -> list[NodeArg]:
         """The inputs that have a default."""
         return copy.deepcopy(self._graph.defaults)
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return self._graph.metadata()
 
     def get_session_options(self) -> SessionOptions:
         return copy.deepcopy(self._options)

@@ -121,6 +121,16 @@ def test_a_job_is_sent_run_and_fetched_and_its_files_are_sent_once():
     np.testing.assert_array_equal(np.load("back/y.npy"), X)
 
 
+def test_only_a_model_with_one_input_takes_a_file_without_a_name():
+    unnamed = ["--input", h.npy("a.npy", h.floats([5, 7])), *at()]
+    h.fails(2, ["NAME=FILE", "one input"], "job", "submit", h.difference(), *unnamed)
+    job = h.report("job", "submit", h.difference(default=[1, 2]), *unnamed, "--output-dir", ".")
+    np.testing.assert_array_equal(np.load("y.npy"), [4, 5])
+    assert "requires" not in h.motley("job", "show", job["id"], *at()).stdout
+    shown = h.motley("job", "submit", "sub.onnx", *unnamed, "--cores", 1, "--wait").stdout
+    h.assert_has(shown, "requires  cores=1\n")
+
+
 def test_every_flag_reaches_the_daemon():
     flags = """--name nightly --priority background --budget 2.50 --deadline 2h --retries 4 --cache
         --idempotency-key every-flag --cores 1 --memory 1MiB --gpus 0-2 --gpu-memory 2KiB
@@ -177,7 +187,8 @@ def test_wrong_flags_and_files_are_refused_before_anything_is_sent():
             (2, "a duration", ["--deadline", "tomorrow"]),
             (2, "--mesh needs --nodes", ["--mesh", "data"]),
             (2, "KEY=VALUE", ["--parameter", "n"]),
-            (2, "NAME=FILE", ["--input", "x.npy"]),
+            (2, "NAME=FILE", ["--input", "=x.npy"]),
+            (2, "given twice", ["--input", "x.npy"]),
             (2, "given twice", ["--input", "x=x.npy"]),
             (3, "none.npy: No such file", ["--input", "z=none.npy"]),
             (3, "a pipe", ["--input", "z=pipe"]),

@@ -66,7 +66,10 @@ static motley_status apply(void *instance, const motley_transform_request *reque
                      .groups = request->groups,
                      .input_shapes = request->input_shapes};
     *out_graph = NULL;
-    if (!self.info->node_count || has_children(self.info) || !suits_policy(host))
+    if (!self.info->node_count || has_children(self.info))
+        return MOTLEY_OK;
+    /* Sizes are fixed under every policy, or it would place the work by estimates for a size of 1. */
+    if (!self.input_shapes && !suits_policy(host))
         return MOTLEY_OK;
     self.nodes = create_states(self.info);
     if (!self.nodes)

@@ -77,6 +77,16 @@ def test_bench_and_explain_say_when_time_is_simulated():
     h.assert_has(h.motley("explain", *arguments).stdout, "card (simulated)", "simulated 2000 ms")
 
 
+def test_a_thrifty_policy_estimates_at_the_size_that_it_was_promised():
+    a, b, y = h.value("a", ["N", 100]), h.value("b", [100, 100]), h.value("y", ["N", 100])
+    model = h.save_model("rows.onnx", [h.node("MatMul", ["a", "b"], "y")], [a, b], [y])
+    cards = [*simulated_card(), "--set=plugins.sim.devices=card.conf,card.conf", "--devices=sim"]
+    for policy in "energy", "cost":
+        words = ["explain", model, "--dim=N=100", *cards, *FEW, "--set=costs_file="]
+        (region,) = h.report(*words, "--policy", policy)["regions"]
+        h.assert_has(region["reason"], "first estimates of 2 ms here")
+
+
 def test_a_trace_has_tracks_for_a_device_and_its_copies():
     h.motley("bench", product(), *simulated_card(), *FEW, "--trace", "t.json")
     trace = h.parse_strictly(Path("t.json").read_text())
@@ -90,6 +100,15 @@ def test_a_trace_has_tracks_for_a_device_and_its_copies():
     assert all(a[0] != b[0] or a[2] <= b[1] + 1e-6 for a, b in itertools.pairwise(spans))
 
 
+def test_a_device_that_does_one_thing_at_a_time_has_one_track():
+    cards = ["--set=plugins.sim.devices=ti-dsp,ti-dsp", "--devices=sim", "--set=costs_file="]
+    work = ["--workload=cholesky", "--size=640", "--tile=128", "--runs=1", "--warmup=0"]
+    h.motley("bench", *work, *cards, "--trace", "t.json")
+    events = h.parse_strictly(Path("t.json").read_text())["traceEvents"]
+    regions = {(e["args"]["device"], e["tid"]) for e in events if e.get("cat") == "region"}
+    assert sorted(device for device, _ in regions) == ["ti-dsp", "ti-dsp-2"]
+
+
 def test_a_timeline_is_well_formed_whatever_the_names():
     model = Path(product("<y>&\x01\uffffXY"))
     model.write_bytes(model.read_bytes().replace(b"XY", b"\xff\xc0"))
@@ -97,7 +116,7 @@ def test_a_timeline_is_well_formed_whatever_the_names():
     h.motley("bench", "<&\x01\uffff>.onnx", *simulated_card(), *FEW, "--trace", "t.svg")
     picture = ElementTree.parse("t.svg").getroot()
     escaped = "copy <y>&\\x01\ufffd\\xff\\xc0"
-    h.assert_has("".join(picture.itertext()), "in simulated time", escaped, "card")
+    h.assert_has("".join(picture.itertext()), "in simulated time", escaped, "devices: card")
     bars = [bar for bar in picture.iter(f"{SVG}rect") if "region MatMul" in "".join(bar.itertext())]
     assert len(bars) == 5 and len({bar.get("width") for bar in bars}) == 1
     assert float(bars[0].get("width")) > 50

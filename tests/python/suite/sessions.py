@@ -41,6 +41,25 @@ def test_ports_and_answers_are_the_peers_from_a_path_or_from_bytes():
                     assert_array_equal(got, want, strict=True)
 
 
+def test_what_a_model_says_of_itself_is_the_peers():
+    bare = motley.InferenceSession(h.negation()).get_modelmeta()
+    assert bare == motley.ModelMetadata("", "test", "", "", "", 0, {})
+    model = onnx.load("neg.onnx")
+    model.producer_name, model.domain, model.doc_string = "a tool", "org.example", "Négates"
+    model.graph.doc_string, model.model_version = "Two\nlines", 2**40
+    onnx.helper.set_model_props(model, {"names": "{0: 'cat'}", "empty": "", "": "ключ"})
+    ours = motley.InferenceSession(model.SerializeToString()).get_modelmeta()
+    peer = onnxruntime.InferenceSession(model.SerializeToString()).get_modelmeta()
+    assert vars(ours) == {name: getattr(peer, name) for name in dir(peer) if name[0] != "_"}
+
+
+def test_the_peers_enumerations_have_its_members():
+    for kind in "GraphOptimizationLevel", "ExecutionMode", "ExecutionOrder":
+        theirs = getattr(onnxruntime, kind)
+        for member in getattr(motley, kind):
+            assert member.value == getattr(theirs, member.name).value, member
+
+
 def test_threads_share_a_session():
     session = motley.InferenceSession(h.convolution())
     peer = onnxruntime.InferenceSession("conv.onnx")
@@ -115,6 +134,7 @@ def test_the_modules_own_calls():
     devices = h.report("devices")["devices"]
     has_gpu = any(device["kind"] == "gpu" and not device["on_request"] for device in devices)
     assert motley.get_device() == ("GPU" if has_gpu else "CPU")
+    assert motley.get_version_string() in h.motley("--version").stdout.split()
     logger = logging.getLogger("motley")
     motley.set_default_logger_severity(3)
     assert logger.level == logging.ERROR
