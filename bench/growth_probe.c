@@ -143,8 +143,7 @@ static void run_tasks(motley_runtime *runtime, const task_case *shape, size_t co
 /* Orders. Owner 1 sells, and the others bid. */
 
 #define ONE MOTLEY_MARKET_ONE
-#define COMMAND(...)                                                                               \
-    &(motley_market_command)MOTLEY_INIT(motley_market_command, .kind = __VA_ARGS__)
+#define COMMAND(...) &(motley_market_command)MOTLEY_INIT(motley_market_command, .kind = __VA_ARGS__)
 
 enum { SELLER = 1, ORDERS_AN_OWNER = 100, LOT = 1000, LOWEST_PRICE = 1000000, HOUR_MS = 3600000 };
 
@@ -274,8 +273,8 @@ static void replay_journal(book *made) {
 static const struct {
     const char *name;
     void (*run)(book *made);
-} order_cases[] = {{"one-level", trade_one_level},   {"levels", trade_many_levels},
-                   {"amend", amend_and_cancel},      {"expiry", expire},
+} order_cases[] = {{"one-level", trade_one_level}, {"levels", trade_many_levels},
+                   {"amend", amend_and_cancel},    {"expiry", expire},
                    {"snapshot", restore_snapshot}, {"replay", replay_journal}};
 
 static bool run_case(motley_runtime *runtime, const char *name, size_t count) {

@@ -155,11 +155,12 @@ static motley_status run_data_set(test_case *test, data_set *set, motley_error *
     cli_model *model = &test->model;
     const motley_graph_info *info = model->info;
     MOTLEY_TRY(read_tensors(test->runtime, set->folder,
-                            (ports){"input", info->inputs, info->input_count, model->input_index}, &set->inputs,
-                            error));
-    MOTLEY_TRY(read_tensors(test->runtime, set->folder,
-                            (ports){"output", info->outputs, info->output_count, model->output_index}, &set->outputs,
-                            error));
+                            (ports){"input", info->inputs, info->input_count, model->input_index},
+                            &set->inputs, error));
+    MOTLEY_TRY(
+        read_tensors(test->runtime, set->folder,
+                     (ports){"output", info->outputs, info->output_count, model->output_index},
+                     &set->outputs, error));
     MOTLEY_TRY(check_expected(model, set, error));
     if (overrides_default(model, &set->inputs)) {
         model = &set->own_model;

@@ -76,13 +76,19 @@ static void print_settings(const motley_runtime *runtime) {
 /* A value is JSON as it stands, once the L of a long number is ignored. One with a control
  * character is not, and is given as a text. */
 static json_t *describe_setting(const motley_setting_info *setting) {
-    static const char *const types[] = {
-        [MOTLEY_SETTING_BOOL] = "boolean", [MOTLEY_SETTING_INT] = "integer", [MOTLEY_SETTING_FLOAT] = "number",
-        [MOTLEY_SETTING_TEXT] = "text", [MOTLEY_SETTING_SIZE] = "size", [MOTLEY_SETTING_DURATION] = "duration",
-        [MOTLEY_SETTING_TEXTS] = "texts", [MOTLEY_SETTING_PATHS] = "paths",
-        [MOTLEY_SETTING_NAMES_OR_PATHS] = "names-or-paths", [MOTLEY_SETTING_PATH] = "path"};
+    static const char *const types[] = {[MOTLEY_SETTING_BOOL] = "boolean",
+                                        [MOTLEY_SETTING_INT] = "integer",
+                                        [MOTLEY_SETTING_FLOAT] = "number",
+                                        [MOTLEY_SETTING_TEXT] = "text",
+                                        [MOTLEY_SETTING_SIZE] = "size",
+                                        [MOTLEY_SETTING_DURATION] = "duration",
+                                        [MOTLEY_SETTING_TEXTS] = "texts",
+                                        [MOTLEY_SETTING_PATHS] = "paths",
+                                        [MOTLEY_SETTING_NAMES_OR_PATHS] = "names-or-paths",
+                                        [MOTLEY_SETTING_PATH] = "path"};
     json_t *value = json_loads(setting->value, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, NULL);
-    return json_pack("{s:o, s:s?, s:o, s:o, s:o}", "key", text_json(setting->key), "type", setting->type < COUNT_OF(types) ? types[setting->type] : NULL, "value",
+    return json_pack("{s:o, s:s?, s:o, s:o, s:o}", "key", text_json(setting->key), "type",
+                     setting->type < COUNT_OF(types) ? types[setting->type] : NULL, "value",
                      value ? value : text_json(setting->value), "origin",
                      text_json(setting->origin), "help", text_json(setting->help));
 }

@@ -3,8 +3,8 @@
 #include "model.h"
 #include "trace.h"
 
-#include <motley/processor.h>
 #include <math.h>
+#include <motley/processor.h>
 #include <stdlib.h>
 
 enum { RIVAL_RUNS = 10 };

@@ -54,7 +54,8 @@ static motley_status load(cli_model *model, const char *path, const feed_list *f
     model->outputs = calloc(model->info->output_count + 1, sizeof *model->outputs);
     model->input_index = index_by_name(model->info->inputs, model->info->input_count);
     model->output_index = index_by_name(model->info->outputs, model->info->output_count);
-    if (!model->inputs || !model->input_paths || !model->outputs || !model->input_index || !model->output_index)
+    if (!model->inputs || !model->input_paths || !model->outputs || !model->input_index ||
+        !model->output_index)
         return OUT_OF_MEMORY(error);
     return MOTLEY_OK;
 }
@@ -166,7 +167,9 @@ static void list_value(char list[LIST_SIZE], const char *name, const motley_view
 static motley_status find_input(const cli_model *model, const char *name, uint32_t *out_index,
                                 motley_error *error) {
     const motley_graph_info *info = model->info;
-    *out_index = *name ? port_named(model->input_index, name) : info->input_count == 1 ? 0 : MOTLEY_NONE;
+    *out_index = *name                    ? port_named(model->input_index, name)
+                 : info->input_count == 1 ? 0
+                                          : MOTLEY_NONE;
     if (*out_index != MOTLEY_NONE)
         return MOTLEY_OK;
     char takes[LIST_SIZE] = "";
@@ -219,8 +222,8 @@ motley_status model_feed(cli_model *model, const feed_list *feeds, motley_error 
     release_tensors(model->inputs, model->info->input_count);
     for (const feed *source = feeds->items; source < feeds->items + feeds->count; source++) {
         uint32_t index = 0;
-        MOTLEY_TRY(in_context(find_input(model, source->name, &index, error), error, "%s",
-                              source->path));
+        MOTLEY_TRY(
+            in_context(find_input(model, source->name, &index, error), error, "%s", source->path));
         const motley_value *input = model->info->inputs[index];
         feed read = *source;
         if (!source->tensor)

@@ -20,7 +20,7 @@ typedef struct cli_model {
     const char **input_paths; /* those of the feeds; NULL for an input that came from no file */
     motley_tensor **outputs;
     json_t *input_index, *output_index; /* for port_named */
-    double load_ms; /* to load and to prepare */
+    double load_ms;                     /* to load and to prepare */
 } cli_model;
 
 /* Loads and prepares the model. Defaults that `feeds` names become inputs. The caller closes the

@@ -15,8 +15,8 @@ output_names output_names_of(const cli_model *model) {
     return (output_names){name_of, model->info, model->info->output_count, NULL};
 }
 
-motley_status output_write(const cli_model *model, output_names *names, uint32_t index, const char *folder,
-                           char **out_path, motley_error *error) {
+motley_status output_write(const cli_model *model, output_names *names, uint32_t index,
+                           const char *folder, char **out_path, motley_error *error) {
     const char *name = model->info->outputs[index]->name;
     if (!(*out_path = output_path(names, index, folder, ".npy")))
         return OUT_OF_MEMORY(error);

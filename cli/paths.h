@@ -17,7 +17,6 @@ typedef struct output_names {
 
 /* A path in `folder` that no other of the outputs gets. The caller frees it. NULL without memory.
  */
-char *output_path(output_names *names, uint32_t index, const char *folder,
-                  const char *extension);
+char *output_path(output_names *names, uint32_t index, const char *folder, const char *extension);
 
 #endif

@@ -21,7 +21,8 @@ static void print_output(const char *name, const motley_view *view, const char *
 }
 
 static motley_status deliver_output(const cli_options *options, const cli_model *model,
-                                    output_names *names, uint32_t index, json_t **outputs, motley_error *error) {
+                                    output_names *names, uint32_t index, json_t **outputs,
+                                    motley_error *error) {
     const char *name = model->info->outputs[index]->name;
     const motley_view *view = motley_tensor_view(model->outputs[index]);
     char *path = NULL;

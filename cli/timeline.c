@@ -182,7 +182,8 @@ static void draw_heading(const canvas *page) {
     append_text(heading, sizeof heading, "%zu span%s in %s time", page->drawn->span_count,
                 plural(page->drawn->span_count), page->drawn->is_simulated ? "simulated" : "real");
     if (page->drawn->is_simulated)
-        append_text(heading, sizeof heading, "; simulated devices: %s", page->drawn->simulated_devices);
+        append_text(heading, sizeof heading, "; simulated devices: %s",
+                    page->drawn->simulated_devices);
     if (page->drawn->left_out)
         append_text(heading, sizeof heading, "; %zu later ones are left out",
                     page->drawn->left_out);

@@ -53,7 +53,8 @@ static motley_status check_layout(const motleyd *daemon, motley_error *error) {
     const ssize_t size = read(file, text, sizeof text - 1);
     int cause = size < 0 ? errno : 0;
     if (!size)
-        cause = write_all(file, text, (size_t)snprintf(text, sizeof text, LAYOUT_NAME "%d\n", LAYOUT_VERSION));
+        cause = write_all(file, text,
+                          (size_t)snprintf(text, sizeof text, LAYOUT_NAME "%d\n", LAYOUT_VERSION));
     if (!size && !cause && fdatasync(file) != 0)
         cause = errno;
     (void)close(file);
@@ -64,12 +65,15 @@ static motley_status check_layout(const motleyd *daemon, motley_error *error) {
                              : 0;
     if (version > LAYOUT_VERSION)
         return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED,
-                           "%s: the data folder has version %ld, and this release knows up to %d; use a newer motleyd",
+                           "%s: the data folder has version %ld, and this release knows up to %d; "
+                           "use a newer motleyd",
                            path, version, LAYOUT_VERSION);
     return version > 0 && !end[strspn(end, " \r\n")]
                ? MOTLEY_OK
                : MOTLEY_FAIL(error, MOTLEY_INVALID,
-                             "%s is damaged, or is not motleyd's; it should say \"" LAYOUT_NAME "%d\"", path, LAYOUT_VERSION);
+                             "%s is damaged, or is not motleyd's; it should say \"" LAYOUT_NAME
+                             "%d\"",
+                             path, LAYOUT_VERSION);
 }
 
 static void find_tools(motleyd *daemon) {

@@ -67,7 +67,8 @@ static motley_status run_upload(store_call *call, transaction *within, motley_er
         /* One that is sent again, since its answer was lost, counts once. */
         if (upload->most_for_lease && !store_get_blob(within, owner, blob->cid.text, NULL) &&
             (held->blob_bytes += blob->size) > upload->most_for_lease)
-            return MOTLEY_FAIL(error, MOTLEY_LIMIT, "this attempt has sent more than " STRANGER_KEY);
+            return MOTLEY_FAIL(error, MOTLEY_LIMIT,
+                               "this attempt has sent more than " STRANGER_KEY);
     }
     MOTLEY_TRY(store_check_room(within, owner, &blob, 1, error));
     MOTLEY_TRY(draft_publish(&upload->draft, error));
@@ -166,8 +167,7 @@ static void start_upload(motleyd *daemon, http_request *request, bool is_for_wor
     if (status || blobs_check_disk(daemon, size > 0 ? (uint64_t)size : 0, &upload->error))
         fail_transfer(upload, &upload->error);
     else
-        http_receive(request,
-                     &(http_receiver){on_bytes, on_end, upload, (uint64_t)most, key});
+        http_receive(request, &(http_receiver){on_bytes, on_end, upload, (uint64_t)most, key});
 }
 
 static void upload_blob(http_request *request, void *daemon) {

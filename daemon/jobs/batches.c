@@ -70,7 +70,8 @@ static motley_status read_file(const item *read, const char *name, const json_t 
         return MOTLEY_FAIL(error, MOTLEY_INVALID, "the name of an output has 1 to %d bytes",
                            MAX_FILE_NAME);
     if (cid)
-        return cid_is_valid(cid) && store_get_blob(read->within, lease_uploader(read->held), cid, out_blob)
+        return cid_is_valid(cid) &&
+                       store_get_blob(read->within, lease_uploader(read->held), cid, out_blob)
                    ? MOTLEY_OK
                    : MOTLEY_FAIL(error, MOTLEY_INVALID, "the output \"%.100s\" was not sent", name);
     MOTLEY_TRY(field_base64(given, "data", SMALL_BLOB, &out_blob->content, &size, error));

@@ -298,7 +298,8 @@ static motley_status run_keeping(store_call *call, transaction *within, motley_e
 static void keep_leftover(motleyd *daemon, leftover *found, const char *folder) {
     motley_error problem = MOTLEY_ERROR_INIT;
     const attempt_terms terms = {.max_log_bytes = setting_int(daemon->settings, "jobs.max_log"),
-                                 .max_output_bytes = setting_int(daemon->settings, "blobs.max_size")};
+                                 .max_output_bytes =
+                                     setting_int(daemon->settings, "blobs.max_size")};
     found->call.run = run_keeping;
     if (!(found->copy = attempt_new(daemon, &(stored_job){.id = found->job}, &terms, NULL, NULL)))
         return;
@@ -316,7 +317,8 @@ motley_status own_sweep_checkpoints(motleyd *daemon, motley_error *error) {
     motley_status status = MOTLEY_OK;
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         leftover found = {.call.run = run_looking};
-        if (!parse_id(entry->d_name, &found.job) || path_print(path, "%s/%s", folder, entry->d_name))
+        if (!parse_id(entry->d_name, &found.job) ||
+            path_print(path, "%s/%s", folder, entry->d_name))
             continue;
         if ((status = store_write_now(daemon, &found.call, error)) != MOTLEY_OK)
             break;

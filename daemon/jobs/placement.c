@@ -47,7 +47,8 @@ void placement_explain(const planning *plan, const stored_job *job, motley_error
     } else if (json_is_object(job->claim)) {
         motley_error_set(why, MOTLEY_PENDING, "it needs a trusted node now, and none suits it");
     } else {
-        motley_error_set(why, MOTLEY_PENDING, "too few of those are in the region \"%s\"", region ? region : "");
+        motley_error_set(why, MOTLEY_PENDING, "too few of those are in the region \"%s\"",
+                         region ? region : "");
     }
 }
 

@@ -42,7 +42,8 @@ static double use_of(const round_state *round, int64_t owner) {
 static void find_heads(round_state *round) {
     stored_job job;
     size_t room = 0;
-    for (const char *after = ""; store_first_of_next_line(round->within, after, &round->plan->rules, &job);) {
+    for (const char *after = "";
+         store_first_of_next_line(round->within, after, &round->plan->rules, &job);) {
         if (round->head_count == room) {
             room = room * 2 + 8;
             head *grown = reallocarray(round->heads, room, sizeof *grown);

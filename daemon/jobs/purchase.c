@@ -117,7 +117,8 @@ static motley_status buy(sale *made, const stored_job *job, motley_error *error)
         MOTLEY_ESCROW_RUNNING) { /* it bought, and waited for others to stop */
         funds_note_waiting(within, job, false);
         /* A stranger's pay is bounded by its hourly price, which only buying tells exactly. */
-        if (made->escrow.node == (uint64_t)wanted->node->id && (wanted->node->flags & NODE_IS_TRUSTED)) {
+        if (made->escrow.node == (uint64_t)wanted->node->id &&
+            (wanted->node->flags & NODE_IS_TRUSTED)) {
             (void)purchase_quote(within, job, wanted->node, &wanted->held, &made->offer);
             return MOTLEY_OK;
         }

@@ -65,9 +65,11 @@ static void hear(motleyd *daemon, uint32_t notices) {
         watchers_look_again(daemon->scheduler);
 }
 
-static motley_status read_credits(const program_settings *values, const char *key, int64_t *out_amount, motley_error *error) {
+static motley_status read_credits(const program_settings *values, const char *key,
+                                  int64_t *out_amount, motley_error *error) {
     json_t *written = json_pack("{s:o}", key, text_json(setting_text(values, key, 0)));
-    const motley_status status = written ? field_amount(written, key, out_amount, error) : OUT_OF_MEMORY(error);
+    const motley_status status =
+        written ? field_amount(written, key, out_amount, error) : OUT_OF_MEMORY(error);
     json_decref(written);
     return status == MOTLEY_INVALID ? error->status = MOTLEY_USAGE : status;
 }

@@ -17,10 +17,16 @@ static motley_status qualify_name(const caller *who, const char *given, char nam
     if (!is_house && strncmp(given, who->owner, length) == 0 && given[length] == ':')
         given += length + 1;
     if (strchr(given, ':'))
-        return MOTLEY_FAIL(error, MOTLEY_INVALID, "the \"name\" \"%.100s\" is not this token's to take: only a stranger's has a colon, after its owner", given);
-    return snprintf(name, NODE_NAME_SIZE, "%s%s%s", is_house ? "" : who->owner, is_house ? "" : ":", given) < NODE_NAME_SIZE
-        ? MOTLEY_OK
-        : MOTLEY_FAIL(error, MOTLEY_INVALID, "with \"%s:\" before it, the \"name\" has more than %d bytes", who->owner, NODE_NAME_SIZE - 1);
+        return MOTLEY_FAIL(error, MOTLEY_INVALID,
+                           "the \"name\" \"%.100s\" is not this token's to take: only a stranger's "
+                           "has a colon, after its owner",
+                           given);
+    return snprintf(name, NODE_NAME_SIZE, "%s%s%s", is_house ? "" : who->owner, is_house ? "" : ":",
+                    given) < NODE_NAME_SIZE
+               ? MOTLEY_OK
+               : MOTLEY_FAIL(error, MOTLEY_INVALID,
+                             "with \"%s:\" before it, the \"name\" has more than %d bytes",
+                             who->owner, NODE_NAME_SIZE - 1);
 }
 
 static motley_status read_joining(const store_request *asked, joining *out_joining,

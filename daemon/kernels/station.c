@@ -55,7 +55,8 @@ static bool keep(station *self, const motley_turn *turn, const motley_message *m
     self->is_full =
         json_array_size(self->kept) >= MOST_KEPT || self->kept_bytes >= MOST_KEPT_BYTES ||
         json_array_append_new(
-            self->kept, describe_message(message, has_sender ? text_json(sender.id) : json_null(), problem)) != 0;
+            self->kept, describe_message(message, has_sender ? text_json(sender.id) : json_null(),
+                                         problem)) != 0;
     const bool is_kept = !self->is_full;
     self->kept_bytes += is_kept && !problem ? message->size : 0;
     notify_loop(self);
@@ -208,7 +209,8 @@ void station_take_outgoing(station *self, size_t arrived, size_t failed, const c
         const size_t size = json_string_length(json_object_get(message, "data")) / 4 * 3;
         self->outgoing_bytes -= size < self->outgoing_bytes ? size : self->outgoing_bytes;
         if (i >= arrived && json_object_set_new(message, "error", text_json(problem)) == 0 &&
-            json_object_set_new(message, "from", json_null()) == 0 && json_object_del(message, "data") == 0)
+            json_object_set_new(message, "from", json_null()) == 0 &&
+            json_object_del(message, "data") == 0)
             (void)json_array_append(self->kept, message);
         (void)json_array_remove(self->outgoing, 0);
     }

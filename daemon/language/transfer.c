@@ -66,7 +66,8 @@ static size_t receive(char *bytes, size_t one, size_t size, void *context) {
     else
         text_add(&self->answer, bytes, size);
     if ((self->received += size) > MAX_ANSWER_BYTES || self->answer.failed || self->event.failed)
-        motley_error_set(&self->error, MOTLEY_FAILED, "its answer is over %d MiB, or memory is out", MAX_ANSWER_BYTES >> 20);
+        motley_error_set(&self->error, MOTLEY_FAILED, "its answer is over %d MiB, or memory is out",
+                         MAX_ANSWER_BYTES >> 20);
     return self->error.status == MOTLEY_OK ? size : 0;
 }
 

@@ -180,9 +180,11 @@ static motley_status take_name(struct node *self, motley_error *error) {
     self->may_rename = !*name;
     if (*name || gethostname(self->name, sizeof self->name - 1) != 0)
         (void)snprintf(self->name, sizeof self->name, "%s", name);
-    if (*self->name && text_is_printable(self->name) && !strchr(self->name, ':') && strlen(name) < sizeof self->name)
+    if (*self->name && text_is_printable(self->name) && !strchr(self->name, ':') &&
+        strlen(name) < sizeof self->name)
         return MOTLEY_OK;
-    return MOTLEY_FAIL(error, MOTLEY_USAGE, "daemon.name takes 1 to %zu bytes of printable UTF-8, with no colon",
+    return MOTLEY_FAIL(error, MOTLEY_USAGE,
+                       "daemon.name takes 1 to %zu bytes of printable UTF-8, with no colon",
                        sizeof self->name - 1);
 }
 

@@ -109,7 +109,7 @@ typedef struct ending {
     stored_job job;
     attempt_result result;
     bool were_outputs_kept;
-    motley_error problem; /* which the result's reason may be */
+    motley_error problem;                      /* which the result's reason may be */
     device_use limited[MOTLEY_RESOURCE_COUNT]; /* and these what it used */
 } ending;
 
@@ -228,7 +228,8 @@ static void go_on(ending *end) {
         end->job.attempts--;
         store_delay_job(within, &end->job, 0, "");
     }
-    if (has_checkpoints && !may_leave_checkpoints(&end->ended) && store_job_is_over(within, end->job.id))
+    if (has_checkpoints && !may_leave_checkpoints(&end->ended) &&
+        store_job_is_over(within, end->job.id))
         keep_last_checkpoints(end);
 }
 
@@ -237,7 +238,8 @@ static void go_on(ending *end) {
 static bool is_held_back(ending *end) {
     transaction *within = end->within;
     if (!(end->ended.node->flags & NODE_IS_TRUSTED) &&
-        stranger_check_files(within, end->job.owner, &end->result.outputs, end->rules, &end->problem) != MOTLEY_OK) {
+        stranger_check_files(within, end->job.owner, &end->result.outputs, end->rules,
+                             &end->problem) != MOTLEY_OK) {
         end->result.outputs.count = 0;
         if (end->result.outcome == ATTEMPT_COMPLETED) {
             end->result.outcome = ATTEMPT_FAILED_FOR_NOW;
@@ -280,12 +282,15 @@ bool store_end_attempt(transaction *within, lease *held, const attempt_result *r
         end_later_rank(within, held, result);
         return false;
     }
-    ending end = {within, rules, *held, stored_job_share(job), *result, .problem = MOTLEY_ERROR_INIT};
+    ending end = {
+        within, rules, *held, stored_job_share(job), *result, .problem = MOTLEY_ERROR_INIT};
     /* Work that is done need not be done again, and a node's own failure says more than a stop. */
     if (held->stop && held->stop != STOP_RANK && result->outcome != ATTEMPT_COMPLETED &&
         result->outcome != ATTEMPT_NOT_BEGUN) {
         end.result.outcome = stop_order_of(held->stop).outcome;
-        end.result.reason = held->stop == STOP_BUDGET && !job->spec.budget ? STRANGER_COST_REASON : stop_order_of(held->stop).reason;
+        end.result.reason = held->stop == STOP_BUDGET && !job->spec.budget
+                                ? STRANGER_COST_REASON
+                                : stop_order_of(held->stop).reason;
     }
     if (result->outcome != ATTEMPT_COMPLETED && job_leave_to_rival(within, held)) {
         if (end.ended.purpose == LEASE_BOUGHT)

@@ -52,15 +52,18 @@ void claim_make(transaction *within, const lease *ended, const stored_job *job,
     sql_run(within->db, "set_claim", SQL_INT(job->id), SQL_TEXT(text));
     job_hold_named(within, job->owner, outputs, 0, 1);
     (void)snprintf(reason, sizeof reason, "%s %s%s%s, and a trusted node runs it again", node->name,
-                   outputs ? "gave a result" : ended->stop ? "was stopped" : "failed at it", outputs ? "" : ": ",
-                   outputs ? "" : result->reason);
+                   outputs       ? "gave a result"
+                   : ended->stop ? "was stopped"
+                                 : "failed at it",
+                   outputs ? "" : ": ", outputs ? "" : result->reason);
     job_queue_again(within, job, 0, reason);
     free(text);
     json_decref(claim);
 }
 
 bool claim_hand_over(transaction *within, const lease *ended, const stored_job *job) {
-    if (ended->stop != STOP_BUDGET || job->spec.budget || job->is_cancelling || !has_checker(within, job))
+    if (ended->stop != STOP_BUDGET || job->spec.budget || job->is_cancelling ||
+        !has_checker(within, job))
         return false;
     claim_make(within, ended, job, &(attempt_result){.reason = STRANGER_COST_REASON}, NULL);
     return true;

@@ -17,7 +17,8 @@ void claim_make(transaction *within, const lease *ended, const stored_job *job,
  * the trusted nodes. False for any other, and if none of those could run it. */
 bool claim_hand_over(transaction *within, const lease *ended, const stored_job *job);
 
-/* Given the check's result, pays the stranger and returns true; or has it forfeit if it was wrong. */
+/* Given the check's result, pays the stranger and returns true; or has it forfeit if it was wrong.
+ */
 bool claim_judge(transaction *within, const stored_job *job, const attempt_result *check,
                  const job_rules *rules, const char **out_shortage);
 

@@ -136,13 +136,15 @@ void job_hold_blobs(transaction *within, int64_t owner, const job_spec *spec,
 }
 
 void job_hold_named(transaction *within, int64_t owner, json_t *cids, int64_t keep_us, int more) {
-    (void)visit_named_blobs(cids, "", hold_blob, &(blob_visit){within, owner, keep_us, .more = more});
+    (void)visit_named_blobs(cids, "", hold_blob,
+                            &(blob_visit){within, owner, keep_us, .more = more});
 }
 
 void job_end(transaction *within, const stored_job *job, const job_ending *ending,
              const job_rules *rules) {
     const bool leaves_checkpoints = !ending->outputs && json_object_size(job->checkpoints);
-    char *outputs = transaction_dump(within, leaves_checkpoints ? job->checkpoints : ending->outputs);
+    char *outputs =
+        transaction_dump(within, leaves_checkpoints ? job->checkpoints : ending->outputs);
     sql_run(within->db, "end_job", SQL_INT(job->id), SQL_TEXT(job_state_names[ending->state]),
             SQL_TEXT(ending->reason), SQL_TEXT(outputs), SQL_INT(within->now_us),
             SQL_INT(ending->is_cached), SQL_INT(ending->is_repeatable));
@@ -150,7 +152,8 @@ void job_end(transaction *within, const stored_job *job, const job_ending *endin
     funds_settle(within, job, ending->state == JOB_COMPLETED ? MOTLEY_MARKET_COMPLETED : 0);
     owner_count(within, job->owner, -1, 0);
     job_hold_blobs(within, job->owner, &job->spec, job->manifest, rules->keep_blobs_us, -1);
-    job_hold_named(within, job->owner, job->checkpoints, leaves_checkpoints ? rules->keep_jobs_us : 0, -1);
+    job_hold_named(within, job->owner, job->checkpoints,
+                   leaves_checkpoints ? rules->keep_jobs_us : 0, -1);
     job_hold_named(within, job->owner, stored_job_claimed(job), 0, -1);
     transaction_note_ended(within, job->id, job->owner, ending->state);
 }

@@ -8,7 +8,8 @@
 #define DAMAGE_REASON "the store's record of it is damaged: its %s cannot be read"
 
 /* False, with nothing to free, if there is no such job or the transaction has failed. A row that is
- * damaged gives a job with `damage`, since failing the transaction would stop all other jobs too. */
+ * damaged gives a job with `damage`, since failing the transaction would stop all other jobs too.
+ */
 bool job_load(transaction *within, int64_t scope, int64_t id, stored_job *out_job);
 bool job_read(transaction *within, sql_rows *row, stored_job *out_job);
 

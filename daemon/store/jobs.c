@@ -33,20 +33,23 @@ static json_t *describe_job(transaction *within, sql_rows *row) {
                       sql_is_null(row, "not_before_us");
     json_t *job = json_pack(
         "{s:s,s:s,s:o,s:o,s:f,s:o,s:o,s:o,s:o,s:b,s:f,s:o,s:o,s:o,s:o,s:o*}", "id",
-        sql_text(row, "id"), "owner", sql_text(row, "owner_name"), "state", text_json(sql_text(row, "state")),
-        "reason", text_json(sql_text(row, "reason")), "progress", sql_real(row, "progress"),
-        "attempts", row_int(row, "attempts"), "nodes", names_in(sql_text(row, "node")), "outputs",
-        object_in(row, "outputs", &damage), "checkpoints",
-        sql_is_null(row, "ended_us") ? object_in(row, "checkpoints", &damage) : json_object(), "cached",
-        (int)sql_int(row, "is_cached"), "duration_ms", sql_real(row, "duration_us") / 1000,
-        "created_at", row_time(row, "created_us"), "started_at", row_time(row, "started_us"),
-        "ended_at", row_time(row, "ended_us"), "deadline", row_time(row, "deadline_us"), "line",
+        sql_text(row, "id"), "owner", sql_text(row, "owner_name"), "state",
+        text_json(sql_text(row, "state")), "reason", text_json(sql_text(row, "reason")), "progress",
+        sql_real(row, "progress"), "attempts", row_int(row, "attempts"), "nodes",
+        names_in(sql_text(row, "node")), "outputs", object_in(row, "outputs", &damage),
+        "checkpoints",
+        sql_is_null(row, "ended_us") ? object_in(row, "checkpoints", &damage) : json_object(),
+        "cached", (int)sql_int(row, "is_cached"), "duration_ms",
+        sql_real(row, "duration_us") / 1000, "created_at", row_time(row, "created_us"),
+        "started_at", row_time(row, "started_us"), "ended_at", row_time(row, "ended_us"),
+        "deadline", row_time(row, "deadline_us"), "line",
         is_in_line ? text_json(sql_text(row, "line")) : NULL);
     store_add_receipt(within, sql_int(row, "id"), sql_int(row, "attempts") > 0, job);
     json_t *spec = row_object(row, "spec", &damage);
     if (json_is_null(spec))
         spec = spec_describe(&(job_spec){.kind = "damaged"});
-    const bool is_whole = json_object_update(job, spec) == 0 &&
+    const bool is_whole =
+        json_object_update(job, spec) == 0 &&
         (!damage || json_object_set_new(job, "reason", json_sprintf(DAMAGE_REASON, damage)) == 0);
     json_decref(spec);
     if (is_whole)

@@ -50,24 +50,29 @@ int64_t store_handle_due_jobs(transaction *within, const job_rules *rules) {
 
 static bool first_sound_job(transaction *within, const char *statement, const char *line,
                             const job_rules *rules, stored_job *out_job) {
-    for (; job_read(within, sql_query(within->db, statement, SQL_TEXT(line)), out_job); stored_job_free(out_job)) {
-        const char *damage = store_get_owner(within, out_job->owner, &(owner_record){0}) ? out_job->damage : "owner";
+    for (; job_read(within, sql_query(within->db, statement, SQL_TEXT(line)), out_job);
+         stored_job_free(out_job)) {
+        const char *damage =
+            store_get_owner(within, out_job->owner, &(owner_record){0}) ? out_job->damage : "owner";
         if (!damage)
             return true;
         char reason[sizeof DAMAGE_REASON + 16];
         (void)snprintf(reason, sizeof reason, DAMAGE_REASON, damage);
         store_fail_job(within, out_job, reason, rules);
         if (!sql_has_failed(within->db))
-            log_event(LOG_ERROR, "a damaged job is failed", "{s:I,s:s}", "job", (json_int_t)out_job->id, "error", reason);
+            log_event(LOG_ERROR, "a damaged job is failed", "{s:I,s:s}", "job",
+                      (json_int_t)out_job->id, "error", reason);
     }
     return false;
 }
 
-bool store_first_in_line(transaction *within, const char *line, const job_rules *rules, stored_job *out_job) {
+bool store_first_in_line(transaction *within, const char *line, const job_rules *rules,
+                         stored_job *out_job) {
     return first_sound_job(within, "first_in_line", line, rules, out_job);
 }
 
-bool store_first_of_next_line(transaction *within, const char *line, const job_rules *rules, stored_job *out_job) {
+bool store_first_of_next_line(transaction *within, const char *line, const job_rules *rules,
+                              stored_job *out_job) {
     return first_sound_job(within, "first_of_next_line", line, rules, out_job);
 }
 

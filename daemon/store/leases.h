@@ -10,8 +10,10 @@ int64_t store_handle_due_jobs(transaction *within, const job_rules *rules);
 
 /* The first job of a line; or that of the next line in order, starting from "". Without one,
  * `out_job` is zeroed. Those whose rows are damaged are failed on the way. */
-bool store_first_in_line(transaction *within, const char *line, const job_rules *rules, stored_job *out_job);
-bool store_first_of_next_line(transaction *within, const char *line, const job_rules *rules, stored_job *out_job);
+bool store_first_in_line(transaction *within, const char *line, const job_rules *rules,
+                         stored_job *out_job);
+bool store_first_of_next_line(transaction *within, const char *line, const job_rules *rules,
+                              stored_job *out_job);
 
 int64_t store_gpus_in_use(transaction *within, int64_t owner);
 

@@ -69,7 +69,8 @@ static void take_fact(transaction *within, pool_node *node, node_fact which, jso
     if (which != FACT_DESCRIPTION || !value ||
         (json_is_object(value) && traits_read(value, &node->traits, &problem) == MOTLEY_OK))
         return;
-    log_event(LOG_ERROR, "the store's record of a node is damaged", "{s:o}", "node", text_json(node->name));
+    log_event(LOG_ERROR, "the store's record of a node is damaged", "{s:o}", "node",
+              text_json(node->name));
     json_decref(value);
     node->facts[which] = transaction_need(within, json_pack("{s:i}", "cores", 1));
     (void)traits_read(node->facts[which], &node->traits, &problem);
@@ -128,7 +129,9 @@ static pool_node *read_node(transaction *within, sql_rows *row) {
         const uint64_t hash = text ? fnv_text(FNV_START, text) : 0;
         if (hash != node->fact_hashes[which])
             take_fact(within, node, which,
-                      text ? transaction_need(within, row_object(row, fact_columns[which], &(const char *){NULL})) : NULL);
+                      text ? transaction_need(within, row_object(row, fact_columns[which],
+                                                                 &(const char *){NULL}))
+                           : NULL);
         node->fact_hashes[which] = hash;
     }
     node->version = ++within->roster->versions;

@@ -55,8 +55,8 @@ typedef struct lease {
     int64_t stopped_us;
     char *meeting;
     int64_t log_bytes, blob_bytes; /* that this coordinator has been sent */
-    bool was_raced;    /* as far as this coordinator knows */
-    stored_job loaded; /* see lease_job */
+    bool was_raced;                /* as far as this coordinator knows */
+    stored_job loaded;             /* see lease_job */
 } lease;
 
 typedef enum node_fact { FACT_DESCRIPTION, FACT_REPORT, FACT_CACHED, FACT_MODELS, FACTS } node_fact;

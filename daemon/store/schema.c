@@ -52,8 +52,9 @@ static motley_status migrate(sql *db, motley_error *error) {
 
 void schema_check_version(sql *db, int64_t found) {
     if (found > (int64_t)COUNT_OF(migrations))
-        sql_abort(db, MOTLEY_DEVICE_LOST,
-                  "a newer motleyd has upgraded the store, so this one writes no more; upgrade it too");
+        sql_abort(
+            db, MOTLEY_DEVICE_LOST,
+            "a newer motleyd has upgraded the store, so this one writes no more; upgrade it too");
 }
 
 motley_status schema_open(const sql_options *options, sql **out_db, motley_error *error) {

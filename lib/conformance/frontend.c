@@ -29,7 +29,8 @@ static void check_domains(const subject *tested, void *instance) {
             "it answers for \"example.nobodys.domain\"");
     char ours[CONFORMANCE_TEXT_SIZE];
     (void)snprintf(ours, sizeof ours, "motley.%s", tested->plugin.name);
-    const char *likely[] = {tested->plugin.name, ours, "ai.onnx", "ai.onnx.ml", "com.microsoft", "com.example"};
+    const char *likely[] = {tested->plugin.name, ours,         "ai.onnx", "ai.onnx.ml",
+                            "com.microsoft",     "com.example"};
     for (size_t i = 0; i < COUNT_OF(likely); i++)
         check_unknown_operator(frontend, instance, likely[i]);
     excuse(RULE_UNKNOWN_OPERATORS, "the kit could not guess a domain of its");

@@ -17,7 +17,7 @@ typedef struct region_step region_step;
 typedef struct region_value {
     const motley_value *value;
     bool is_output;
-    bool is_counted; /* only while one step's inputs are counted */
+    bool is_counted;     /* only while one step's inputs are counted */
     region_step *writer; /* NULL if it comes from outside */
     region_step *reader; /* the last */
     uint32_t reader_count;

@@ -252,7 +252,8 @@ static motley_status choose(cuda_device *device, convolution *self, motley_error
     return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED, "cuDNN has no algorithm for it");
 }
 
-/* Zeros and a bias. The output and the workspace, which a run finds as others left them, are NaN. */
+/* Zeros and a bias. The output and the workspace, which a run finds as others left them, are NaN.
+ */
 static motley_status enqueue_trial(cuda_device *device, const convolution *self,
                                    void *const operands[OPERANDS], motley_error *error) {
     static const unsigned char fillings[OPERANDS] = {

@@ -29,10 +29,10 @@ typedef struct region_unit {
 struct gpu_region {
     const gpu_device *device;
     const motley_region *shown;
-    region_unit *units; /* one for each node */
+    region_unit *units;      /* one for each node */
     numbering nodes, values; /* give the places in the next two */
-    uint32_t *unit_of; /* MOTLEY_NONE outside the region */
-    uint32_t *slot_of; /* the region's outputs are first, then all else that it makes */
+    uint32_t *unit_of;       /* MOTLEY_NONE outside the region */
+    uint32_t *slot_of;       /* the region's outputs are first, then all else that it makes */
     uint32_t slot_count;
 };
 

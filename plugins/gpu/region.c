@@ -54,9 +54,8 @@ motley_status gpu_prepare(gpu_device *device, const motley_region *shown, gpu_re
     gpu_region *region = malloc(sizeof *region);
     if (!region)
         return OUT_OF_MEMORY(error);
-    *region = (gpu_region){.device = device,
-                           .shown = shown,
-                           .units = calloc(shown->node_count, sizeof(region_unit))};
+    *region = (gpu_region){
+        .device = device, .shown = shown, .units = calloc(shown->node_count, sizeof(region_unit))};
     if (numbering_of_nodes(&region->nodes, shown->nodes, shown->node_count))
         region->unit_of = table_of_none(&region->nodes);
     if (numbering_of_values(&region->values, shown->nodes, shown->node_count))

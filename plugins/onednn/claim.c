@@ -167,8 +167,7 @@ motley_status claim_nodes(const device *owner, motley_claim *claim, motley_error
                    .threads = owner->host->api->runtime_threads(owner->host->runtime)};
     if (!a.forecasts)
         return OUT_OF_MEMORY(error);
-    motley_status status =
-        scan_nodes(claim->nodes, claim->node_count, appraise, &a, error);
+    motley_status status = scan_nodes(claim->nodes, claim->node_count, appraise, &a, error);
     free(a.forecasts);
     return status;
 }

@@ -4,8 +4,8 @@
 
 #include "builder.h"
 
-/* `views` has a real shape for each value that the region uses, by id, or is NULL if their own shapes are fixed. This changes the calling
- * thread's number of OpenMP threads. */
+/* `views` has a real shape for each value that the region uses, by id, or is NULL if their own
+ * shapes are fixed. This changes the calling thread's number of OpenMP threads. */
 motley_status lower_region(region *prepared, const motley_view *const *views, uint32_t threads,
                            program **out_program, motley_error *error);
 

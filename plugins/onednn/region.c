@@ -41,12 +41,11 @@ static motley_status fill(region *prepared, const motley_region *nodes, motley_e
     prepared->packs = calloc(most_operations, sizeof *prepared->packs);
     prepared->uses = calloc(most_values, sizeof *prepared->uses);
     if (numbering_of_values(&prepared->values, nodes->nodes, nodes->node_count))
-    prepared->use_numbers = calloc(prepared->values.length, sizeof *prepared->use_numbers);
+        prepared->use_numbers = calloc(prepared->values.length, sizeof *prepared->use_numbers);
     if (!prepared->operations || !prepared->packs || !prepared->uses || !prepared->use_numbers)
         return OUT_OF_MEMORY(error);
 
-    MOTLEY_TRY(
-        scan_nodes(nodes->nodes, nodes->node_count, add_operation, prepared, error));
+    MOTLEY_TRY(scan_nodes(nodes->nodes, nodes->node_count, add_operation, prepared, error));
     for (uint32_t i = 0; i < nodes->output_count; i++)
         use_of(prepared, nodes->outputs[i])->is_output = true;
     return MOTLEY_OK;

@@ -40,10 +40,11 @@ static motley_status visit_node(const motley_node *node, scan_visitor visit, voi
     return visit(context, &(finding){runs ? &op : NULL, reason.message, &node, 1}, error);
 }
 
-motley_status scan_nodes(const motley_node *const *nodes,
-                         uint32_t count, scan_visitor visit, void *context, motley_error *error) {
+motley_status scan_nodes(const motley_node *const *nodes, uint32_t count, scan_visitor visit,
+                         void *context, motley_error *error) {
     numbering places;
-    mark *marks = numbering_of_nodes(&places, nodes, count) ? calloc(places.length, sizeof *marks) : NULL;
+    mark *marks =
+        numbering_of_nodes(&places, nodes, count) ? calloc(places.length, sizeof *marks) : NULL;
     if (!marks) {
         numbering_free(&places);
         return OUT_OF_MEMORY(error);

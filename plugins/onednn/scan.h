@@ -15,7 +15,7 @@ typedef struct finding {
 typedef motley_status (*scan_visitor)(void *context, const finding *found, motley_error *error);
 
 /* Visits in the order of `nodes`, with each pattern at the place of its last node. */
-motley_status scan_nodes(const motley_node *const *nodes,
-                         uint32_t count, scan_visitor visit, void *context, motley_error *error);
+motley_status scan_nodes(const motley_node *const *nodes, uint32_t count, scan_visitor visit,
+                         void *context, motley_error *error);
 
 #endif

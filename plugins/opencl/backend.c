@@ -30,7 +30,8 @@ static motley_status build(opencl_device *device, const char *source, motley_err
     if (!device->program)
         device->program = cl->clCreateProgramWithSource(device->context, 1, &source, NULL, &code);
     if (code == CL_SUCCESS)
-        code = cl->clBuildProgram(device->program, 1, &device->id, build_options(device), NULL, NULL);
+        code =
+            cl->clBuildProgram(device->program, 1, &device->id, build_options(device), NULL, NULL);
     return code == CL_BUILD_PROGRAM_FAILURE ? explain_build(device, error)
                                             : library_check(code, "building the kernels", error);
 }

@@ -220,7 +220,7 @@ motley_status discover_devices(opencl_plugin *self, motley_error *error) {
     if (unfit)
         return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED,
                            "no device has a compiler for OpenCL C 1.2, 64-bit integers, and groups "
-"of %d threads",
+                           "of %d threads",
                            GPU_GROUP_SIZE);
     return MOTLEY_FAIL(error, MOTLEY_UNSUPPORTED, "no OpenCL driver offers a %s",
                        allows_software ? "device" : "GPU; " SOFTWARE_HINT);

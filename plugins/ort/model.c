@@ -343,10 +343,10 @@ static bool make_room(writer *w) {
     for (size_t i = 0; i < COUNT_OF(ports); i++)
         if (!TAKE(w, ports[i]->values, most) || !TAKE(w, ports[i]->names, most))
             return false;
-    return numbering_of_values(&w->values, source->nodes, source->node_count) && TAKE(w, w->names, w->values.length) &&
-           TAKE(w, w->graph.node, source->node_count) && TAKE(w, w->graph.input, most) &&
-           TAKE(w, w->graph.output, most) && TAKE(w, w->graph.value_info, most) &&
-           TAKE(w, w->graph.initializer, most);
+    return numbering_of_values(&w->values, source->nodes, source->node_count) &&
+           TAKE(w, w->names, w->values.length) && TAKE(w, w->graph.node, source->node_count) &&
+           TAKE(w, w->graph.input, most) && TAKE(w, w->graph.output, most) &&
+           TAKE(w, w->graph.value_info, most) && TAKE(w, w->graph.initializer, most);
 }
 
 static bool pack(writer *w) {

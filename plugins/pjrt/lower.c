@@ -62,7 +62,8 @@ tensor step_output_type(const step *at, uint32_t index) {
 motley_status step_give(const step *at, uint32_t index, tensor value) {
     uint32_t id = at->node->outputs[index]->id;
     tensor type = tensor_like(at->whole->views[id]);
-    at->whole->tensors[place_of(&at->whole->values, id)] = hlo_convert(at->out, hlo_reshape(at->out, value, type), type.dtype);
+    at->whole->tensors[place_of(&at->whole->values, id)] =
+        hlo_convert(at->out, hlo_reshape(at->out, value, type), type.dtype);
     return MOTLEY_OK;
 }
 
@@ -131,7 +132,8 @@ static uint32_t list_results(builder *b, const motley_region *region, tensor *re
     lowered *module = b->module;
     for (uint32_t i = 0; i < region->output_count; i++) {
         if (has_elements(b, region->outputs[i])) {
-            results[module->result_count] = b->tensors[place_of(&b->values, region->outputs[i]->id)];
+            results[module->result_count] =
+                b->tensors[place_of(&b->values, region->outputs[i]->id)];
             module->results[module->result_count++] = region->outputs[i];
         }
     }
@@ -178,10 +180,14 @@ motley_status lower_region(const motley_region *region, const motley_view *const
                              .checks = calloc(region->node_count, sizeof(index_check))};
     tensor *tensors = calloc(values.length, sizeof(tensor));
     tensor *extremes = calloc(2 * (size_t)region->node_count, sizeof(tensor));
-    builder b = {.views = views, .values = values, .tensors = tensors, .extremes = extremes, .module = out_lowered};
+    builder b = {.views = views,
+                 .values = values,
+                 .tensors = tensors,
+                 .extremes = extremes,
+                 .module = out_lowered};
     tensor *results = calloc(outputs, sizeof(tensor));
-    bool has_room = is_numbered && out_lowered->parameters && out_lowered->results && out_lowered->checks &&
-                    tensors && extremes && results;
+    bool has_room = is_numbered && out_lowered->parameters && out_lowered->results &&
+                    out_lowered->checks && tensors && extremes && results;
     motley_status status =
         has_room ? write_text(&b, region, precision, results, error) : OUT_OF_MEMORY(error);
     free(results);

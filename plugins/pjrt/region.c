@@ -31,8 +31,9 @@ static motley_status upload_weights(region *self, motley_error *error) {
         for (uint32_t k = 0; k < node->input_count; k++) {
             const motley_value *input = node->inputs[k];
             if (is_weight(node, k) && !self->weights[place_of(&self->values, input->id)])
-                MOTLEY_TRY(
-                    weight_acquire(self->on, input, &self->weights[place_of(&self->values, input->id)], &uploaded, error));
+                MOTLEY_TRY(weight_acquire(self->on, input,
+                                          &self->weights[place_of(&self->values, input->id)],
+                                          &uploaded, error));
         }
     }
     if (uploaded)

@@ -157,7 +157,9 @@ static void join_chains(webgpu_region *region, const value_use *uses) {
 motley_status region_fuse(webgpu_region *region, motley_error *error) {
     const motley_region *source = region->source;
     numbering nodes;
-    operation **of_node = numbering_of_nodes(&nodes, source->nodes, source->node_count) ? calloc(nodes.length, sizeof *of_node) : NULL;
+    operation **of_node = numbering_of_nodes(&nodes, source->nodes, source->node_count)
+                              ? calloc(nodes.length, sizeof *of_node)
+                              : NULL;
     value_use *uses = calloc(region->values.length, sizeof *uses);
     bool has_room = of_node && uses;
     if (has_room) {

@@ -80,7 +80,7 @@ static motley_status fill_region(webgpu_region *region, motley_error *error) {
         results += source->nodes[i]->output_count;
     region->operations = calloc(source->node_count + 1, sizeof *region->operations);
     if (numbering_of_values(&region->values, source->nodes, source->node_count))
- region->homes = calloc(region->values.length, sizeof *region->homes);
+        region->homes = calloc(region->values.length, sizeof *region->homes);
     region->lifetimes = calloc(results, sizeof *region->lifetimes);
     region->inner_values = calloc(results, sizeof *region->inner_values);
     if (!region->operations || !region->homes || !region->lifetimes || !region->inner_values)

@@ -29,7 +29,7 @@ struct operation {
 typedef struct value_home {
     const motley_value *owner; /* the value whose bytes it is, if it is only a view of them */
     uint32_t lifetime;         /* from 1 for a value in scratch memory; 0 if the core places it */
-    bool is_output; /* of the region */
+    bool is_output;            /* of the region */
 } value_home;
 
 typedef struct webgpu_region {
@@ -38,7 +38,7 @@ typedef struct webgpu_region {
     operation *operations;
     uint32_t operation_count;
     numbering values;
-    value_home *homes; /* by place in `values` */
+    value_home *homes;                 /* by place in `values` */
     motley_lifetime *lifetimes;        /* without their sizes; a step is an operation */
     const motley_value **inner_values; /* one for each lifetime */
     uint32_t lifetime_count;

@@ -5,8 +5,8 @@
 #include "lib/tensorfile/npz.h"
 #include "lib/tokenizer/tokenizer.h"
 #include "lib/train/table.h"
-#include "support/arrays.h"
 #include "support.h"
+#include "support/arrays.h"
 
 #include <math.h>
 #include <stdlib.h>

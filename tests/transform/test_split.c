@@ -271,7 +271,8 @@ static motley_status count_offer(void *instance, const motley_transform_request 
 
 START_TEST(a_transform_is_asked_on_one_piece_of_hardware_unless_it_opts_out) {
     offer_count = 0;
-    const motley_transform transform = MOTLEY_INIT(motley_transform, .flags = _i ? MOTLEY_TRANSFORM_ACROSS_HARDWARE : 0, .apply = count_offer);
+    const motley_transform transform = MOTLEY_INIT(
+        motley_transform, .flags = _i ? MOTLEY_TRANSFORM_ACROSS_HARDWARE : 0, .apply = count_offer);
     const motley_interface interface =
         MOTLEY_INIT(motley_interface, .name = MOTLEY_TRANSFORM_INTERFACE, .table = &transform);
     const motley_plugin counter =
@@ -302,5 +303,6 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, promised_sizes_that_contradict_each_other_fail_the_run);
     tcase_add_test(tests, the_share_of_a_lost_device_runs_on_the_other);
     tcase_add_test(tests, seeded_graphs_give_the_results_of_one_device);
-    tcase_add_loop_test(tests, a_transform_is_asked_on_one_piece_of_hardware_unless_it_opts_out, 0, 2);
+    tcase_add_loop_test(tests, a_transform_is_asked_on_one_piece_of_hardware_unless_it_opts_out, 0,
+                        2);
 }

@@ -68,7 +68,8 @@ static motley_status apply(void *instance, const motley_transform_request *reque
     *out_graph = NULL;
     if (!self.info->node_count || has_children(self.info))
         return MOTLEY_OK;
-    /* Sizes are fixed under every policy, or it would place the work by estimates for a size of 1. */
+    /* Sizes are fixed under every policy, or it would place the work by estimates for a size of 1.
+     */
     if (!self.input_shapes && !suits_policy(host))
         return MOTLEY_OK;
     self.nodes = create_states(self.info);
@@ -89,7 +90,8 @@ static motley_status create(const motley_host *host, void **out_instance, motley
     return MOTLEY_OK;
 }
 
-static const motley_transform transform = MOTLEY_INIT(motley_transform, .flags = MOTLEY_TRANSFORM_ACROSS_HARDWARE, .apply = apply);
+static const motley_transform transform =
+    MOTLEY_INIT(motley_transform, .flags = MOTLEY_TRANSFORM_ACROSS_HARDWARE, .apply = apply);
 
 static const motley_interface interface =
     MOTLEY_INIT(motley_interface, .name = MOTLEY_TRANSFORM_INTERFACE, .table = &transform);
