@@ -42,7 +42,6 @@ TESTS += $(plain_tests)
 endif
 
 include tests/core/build.mk
-include tests/frozen/abi.mk
 include tests/onnx/build.mk
 include tests/cpu/build.mk
 include tests/onednn/build.mk

@@ -20,15 +20,15 @@ typedef struct affine {
 
 /* What a BatchNormalization whose other inputs are constants does to one channel. */
 static inline affine batch_norm_affine(const motley_node *node, int64_t channel) {
-    enum { SCALE, BIAS, MEAN, VARIANCE, COUNT };
-    double terms[COUNT];
-    for (uint32_t i = 0; i < COUNT; i++) {
+    enum { NORM_SCALE, NORM_BIAS, NORM_MEAN, NORM_VARIANCE, NORM_TERMS };
+    double terms[NORM_TERMS];
+    for (uint32_t i = 0; i < NORM_TERMS; i++) {
         const motley_view *given = node->inputs[i + 1]->view;
         terms[i] = operand_float(given, motley_view_count(given) == 1 ? 0 : channel);
     }
     const double factor =
-        terms[SCALE] / sqrt(terms[VARIANCE] + motley_node_float(node, "epsilon", 1e-5F));
-    return (affine){factor, terms[BIAS] - terms[MEAN] * factor};
+        terms[NORM_SCALE] / sqrt(terms[NORM_VARIANCE] + motley_node_float(node, "epsilon", 1e-5F));
+    return (affine){factor, terms[NORM_BIAS] - terms[NORM_MEAN] * factor};
 }
 
 #endif

@@ -57,7 +57,8 @@ static motley_status read_checkpoint(const uint8_t *bytes, size_t size, motley_e
     const motley_api api = {.tensor_view = motley_tensor_view,
                             .tensor_acquire = motley_tensor_acquire};
     const train_request request = {.checkpoint = as_file("checkpoint", bytes, size)};
-    const motley_view view = MOTLEY_INIT(motley_view, .dtype = MOTLEY_FLOAT32, .rank = 1, {4});
+    const motley_view view =
+        MOTLEY_INIT(motley_view, .dtype = MOTLEY_FLOAT32, .rank = 1, .dims = {4});
     motley_tensor *state = NULL;
     MOTLEY_TRY(motley_tensor_create(shared_runtime, &view, &state, error));
     trainer self = {.request = &request,
