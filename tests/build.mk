@@ -35,7 +35,7 @@ endif
 # Python and the guides' programs cannot load a sanitized library, and such a build has no man
 # pages. The rest check no C.
 plain_tests = tests/python/test_package.py tests/man/test_from_help.py \
-	tests/scripts/test_dependencies.py tests/docs/test_guides.py
+	tests/scripts/test_dependencies.py tests/docs/test_guides.py tests/docs/test_links.py
 EXTRA_DIST += $(plain_tests) tests/python/suite tests/docs/reader.py
 if !SANITIZED
 TESTS += $(plain_tests)
