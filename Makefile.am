@@ -9,6 +9,10 @@ AM_CFLAGS = $(PLAIN_CFLAGS) $(SANITIZER_FLAGS)
 plugindir = $(libdir)/motley
 PLUGIN_LDFLAGS = -module -avoid-version -shared -Wl,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/plugins/plugin.map
+# A missing library is then found here and not at loading. Clang leaves a sanitizer's symbols open.
+if !SANITIZED
+PLUGIN_LDFLAGS += -Wl,-z,defs
+endif
 
 pkginclude_HEADERS = \
 	include/motley/base.h \

@@ -41,8 +41,8 @@ AC_CHECK_HEADER([ltdl.h], [], [MOTLEY_MISSING([libltdl], [libltdl-dev])])
 PKG_CHECK_MODULES([LIBCONFIG], [libconfig], [], [MOTLEY_MISSING([libconfig], [libconfig-dev])])
 PKG_CHECK_MODULES([JANSSON], [jansson], [], [MOTLEY_MISSING([Jansson], [libjansson-dev])])
 PKG_CHECK_MODULES([OPENBLAS], [openblas], [], [MOTLEY_MISSING([OpenBLAS], [libopenblas-dev])])
-PKG_CHECK_MODULES([TOKENIZER], [libpcre2-8 libutf8proc], [],
-  [MOTLEY_MISSING([PCRE2 or utf8proc], [libpcre2-dev and libutf8proc-dev])])
+PKG_CHECK_MODULES([PCRE2], [libpcre2-8], [], [MOTLEY_MISSING([PCRE2], [libpcre2-dev])])
+PKG_CHECK_MODULES([UTF8PROC], [libutf8proc], [], [MOTLEY_MISSING([utf8proc], [libutf8proc-dev])])
 PKG_CHECK_MODULES([IMAGE], [libpng libjpeg], [],
   [MOTLEY_MISSING([libpng or libjpeg], [libpng-dev and libjpeg-dev])])
 PKG_CHECK_MODULES([MINIZIP], [minizip], [], [MOTLEY_MISSING([minizip], [libminizip-dev])])

@@ -62,8 +62,9 @@ lib_train_libtrain_la_SOURCES = \
 	lib/train/train.c lib/train/train.h \
 	lib/train/update.c \
 	lib/train/weights.c lib/train/weights.h
-lib_train_libtrain_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(PROTOBUF_C_CFLAGS)
-lib_train_libtrain_la_LIBADD = $(JANSSON_LIBS) -lcsv -lm
+lib_train_libtrain_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(PROTOBUF_C_CFLAGS) \
+	$(UTF8PROC_CFLAGS)
+lib_train_libtrain_la_LIBADD = $(JANSSON_LIBS) $(UTF8PROC_LIBS) -lcsv -lm
 
 noinst_LTLIBRARIES += lib/train/libspread.la
 lib_train_libspread_la_SOURCES = lib/train/holdings.c lib/train/spread.c lib/train/spread.h

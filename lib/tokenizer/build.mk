@@ -7,7 +7,7 @@ lib_jinja_libjinja_la_SOURCES = \
 	lib/jinja/render.c \
 	lib/jinja/statement.c \
 	lib/jinja/values.c
-lib_jinja_libjinja_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(TOKENIZER_CFLAGS)
+lib_jinja_libjinja_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(PCRE2_CFLAGS) $(UTF8PROC_CFLAGS)
 
 # A program that links it also links lib/text/libtext.la.
 noinst_LTLIBRARIES += lib/tokenizer/libtokenizer.la
@@ -26,5 +26,6 @@ lib_tokenizer_libtokenizer_la_SOURCES = \
 	lib/tokenizer/tokenizer.c lib/tokenizer/tokenizer.h \
 	lib/tokenizer/vocabulary.c \
 	lib/tokenizer/wordpiece.c
-lib_tokenizer_libtokenizer_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(TOKENIZER_CFLAGS)
-lib_tokenizer_libtokenizer_la_LIBADD = lib/jinja/libjinja.la $(TOKENIZER_LIBS) $(JANSSON_LIBS)
+lib_tokenizer_libtokenizer_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(PCRE2_CFLAGS) $(UTF8PROC_CFLAGS)
+lib_tokenizer_libtokenizer_la_LIBADD = lib/jinja/libjinja.la $(PCRE2_LIBS) $(UTF8PROC_LIBS) \
+	$(JANSSON_LIBS)

@@ -8,10 +8,10 @@
 #define HEX_DIGITS DIGITS "abcdefABCDEF"
 #define SPACES "\\t-\\r\\x{85}\\p{Z}"
 #define WORD_CHARACTERS                                                                            \
-    "\\p{L}\\p{M}\\p{Nd}\\p{Nl}\\p{Pc}\\x{200c}\\x{200d}\\x{24b6}-\\x{24e9}"                       \
+    "\\p{L}\\p{M}\\p{Nd}\\p{Nl}\\p{Pc}\\x{24b6}-\\x{24e9}"                                         \
     "\\x{1f130}-\\x{1f149}\\x{1f150}-\\x{1f169}\\x{1f170}-\\x{1f189}"
-#define WORD "[" WORD_CHARACTERS "]"
-/* Outside of a class, Oniguruma counts the numbers of Latin-1 too. */
+/* Rust counts these too; Oniguruma, outside of a class, the numbers of Latin-1. */
+#define JOINERS "\\x{200c}\\x{200d}"
 #define LATIN_NUMBERS "\\xb2\\xb3\\xb9\\xbc-\\xbe"
 
 enum { MAX_GROUPS = 250 }; /* within each other, as in PCRE2 */
@@ -83,6 +83,12 @@ static void add_escape(reader *from, text_buffer *to) {
     }
 }
 
+static const char *word_members(const reader *from, bool is_in_class) {
+    if (!from->is_oniguruma)
+        return WORD_CHARACTERS JOINERS;
+    return is_in_class ? WORD_CHARACTERS : WORD_CHARACTERS LATIN_NUMBERS;
+}
+
 /* The members of \s, \w or \h, which it then steps over, as it does their opposites; or NULL. */
 static const char *take_shorthand(reader *from, bool is_in_class, bool *out_is_negated) {
     const char letter = *from->at;
@@ -90,7 +96,7 @@ static const char *take_shorthand(reader *from, bool is_in_class, bool *out_is_n
     if (!take_among(from, "sSwWhH", 1).size)
         return NULL;
     if (letter == 'w' || letter == 'W')
-        return from->is_oniguruma && !is_in_class ? WORD_CHARACTERS LATIN_NUMBERS : WORD_CHARACTERS;
+        return word_members(from, is_in_class);
     return letter == 's' || letter == 'S' ? SPACES : HEX_DIGITS;
 }
 
@@ -139,15 +145,22 @@ static void add_class(reader *from, text_buffer *to) {
     free(alternatives.data);
 }
 
+static void add_boundary(const reader *from, bool is_negated, text_buffer *to) {
+    const span word = span_of(word_members(from, false));
+    add_all(to, "(?(?<=[", word, "])");
+    add_all(to, is_negated ? "(?=[" : "(?![", word, "])|");
+    add_all(to, is_negated ? "(?![" : "(?=[", word, "]))");
+}
+
 static void add_escape_outside_class(reader *from, text_buffer *to) {
     bool is_negated;
     const char *set = take_shorthand(from, false, &is_negated);
     if (set)
         add_all(to, is_negated ? "[^" : "[", span_of(set), "]");
     else if (take(from, 'b'))
-        text_add_string(to, "(?(?<=" WORD ")(?!" WORD ")|(?=" WORD "))");
+        add_boundary(from, false, to);
     else if (take(from, 'B'))
-        text_add_string(to, "(?(?<=" WORD ")(?=" WORD ")|(?!" WORD "))");
+        add_boundary(from, true, to);
     else
         add_escape(from, to);
 }

@@ -17,11 +17,11 @@ typedef struct reader {
     bool is_labels, ends_in_delimiter;
     sheet source;
     sheet_record *record;
-    unsigned mark;           /* the file's decimal mark, once a number has needed it */
-    int64_t mark_line;       /* which shows that mark; 0 if none does */
-    text_buffer numbers;     /* all so far */
-    int64_t width;           /* of the first record */
-    int64_t label_at, first; /* `first` is 1 past a column of row numbers */
+    unsigned mark;             /* the file's decimal mark, once a number has needed it */
+    int64_t mark_line;         /* which shows that mark; 0 if none does */
+    text_buffer numbers;       /* all so far */
+    int64_t width, first_line; /* of the first record */
+    int64_t label_at, first;   /* `first` is 1 past a column of row numbers */
     motley_status status;
     motley_error *error;
 } reader;
@@ -131,6 +131,7 @@ static bool is_count(const char *cell, int64_t count) {
  * over the rows' own numbers. */
 static bool read_first_record(reader *r) {
     r->width = r->record->count;
+    r->first_line = r->record->line;
     r->first = !**r->record->cells && r->width > 1;
     const int64_t named = find_label(r);
     int64_t words = 0, counted = 0, others = 0, in_place = 0;
@@ -162,8 +163,8 @@ static bool read_first_record(reader *r) {
 static void read_row(reader *r) {
     const int64_t line = r->record->line;
     if (r->record->count != r->width)
-        REFUSE(r, "line %" PRId64 " has %" PRId64 " columns, but the first has %" PRId64, line,
-               r->record->count, r->width);
+        REFUSE(r, "line %" PRId64 " has %" PRId64 " columns, but line %" PRId64 " has %" PRId64,
+               line, r->record->count, r->first_line, r->width);
     for (int64_t i = r->first; r->status == MOTLEY_OK && i < r->width; i++) {
         const char *cell = r->record->cells[i];
         double number;

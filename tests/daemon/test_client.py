@@ -192,7 +192,7 @@ def test_wrong_flags_and_files_are_refused_before_anything_is_sent():
             (2, "given twice", ["--input", "x=x.npy"]),
             (3, "none.npy: No such file", ["--input", "z=none.npy"]),
             (3, "a pipe", ["--input", "z=pipe"]),
-            (3, "not UTF-8", ["--input", "caf\udce9=x.npy"]),
+            (2, "printable UTF-8", ["--input", "caf\udce9=x.npy"]),
             (1, "cannot make the folder", ["--output-dir", "x.npy/out"]),
         ]:
             h.fails(status, [words], *simple(), *flags, *at(relay))

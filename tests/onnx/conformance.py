@@ -86,7 +86,12 @@ def nine_tenths_of_the_numeric_cases_pass(folder):
 
 def the_manual_has_todays_table(folder):
     manual = SOURCE / "docs/onnx.md"
-    table = operator_table.table(SOURCE, folder, check(folder, ON_CPU))
+    # An excused case of a random operator passes now and then, by chance.
+    cases = {
+        name: {"status": "failed"} if is_excused("newest", case) else case
+        for name, case in check(folder, ON_CPU).items()
+    }
+    table = operator_table.table(SOURCE, folder, cases)
     if os.environ.get("MOTLEY_UPDATE"):
         manual.write_text(operator_table.with_table(manual.read_text(), table))
     assert table in manual.read_text(), "run it again with MOTLEY_UPDATE=1"

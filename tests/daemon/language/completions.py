@@ -59,7 +59,7 @@ def test_a_chat_whole_and_streamed():
 
 def test_answers_and_errors_have_the_fields_of_openais_schemas():
     decoders.reciting("models/m", "abc")
-    with Speaker(language__context=40) as rig:
+    with Speaker(language__max_context=40) as rig:
 
         def chat(**fields):
             body = {"model": "m", "messages": HELLO} | fields
