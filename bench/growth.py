@@ -28,7 +28,7 @@ def growth(fixed: float, usual: float, large: float, least: float) -> float:
 
 def measure(options: argparse.Namespace, case: Case) -> Report:
     """A hundredth of the usual size stands for what any run costs. Other work on the machine only
-    adds to a time, so a case that is over the limit is tried again, and each size's least counts."""
+    adds to a time, so a case over the limit is tried again, and each size's least counts."""
     usual = max(1, round(case.usual * options.scale))
     sizes = max(1, usual // 100), usual, 10 * usual
     turns = []

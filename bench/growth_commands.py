@@ -150,8 +150,8 @@ def device_cases() -> dict[str, Case]:
 
 
 def transform_cases() -> dict[str, Case]:
-    train = "train", "--data={}/rows.npy", "--labels={}/rows.npy", "--epochs=2"
-    train += ("--output={}/trained.onnx",)
+    rows = "--data={}/rows.npy", "--labels={}/rows.npy"
+    train = "train", *rows, "--epochs=2", "--output={}/trained.onnx"
     on_ranks = "run", "--input={}/rows.npy", ON_CARDS[0], "--devices=rtx4090,a100"
     return {
         "transform/gradient": on_model(models.layers, *train),

@@ -177,5 +177,6 @@ CASES = {
 }
 CASES |= {f"orders/routes-{work.__name__}": on_daemon(work, ORDERS) for work in (trading, resting)}
 CASES |= {
-    f"postgresql/{work.__name__}": on_daemon(work, JOBS, "postgresql") for work in (backlog, trading)
+    f"postgresql/{work.__name__}": on_daemon(work, JOBS, "postgresql")
+    for work in (backlog, trading)
 }

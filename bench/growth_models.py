@@ -9,7 +9,7 @@ from networks import Encoder, ImageNetwork, Network
 from onnx import TensorProto, helper
 
 WIDTH = 32
-ROWS = ["N", WIDTH]
+ROWS: list[str | int] = ["N", WIDTH]
 
 
 def declare(name: str, dtype: int = TensorProto.FLOAT) -> onnx.ValueInfoProto:
@@ -89,7 +89,8 @@ def unrolled(nodes: int) -> onnx.ModelProto:
 def skips(nodes: int) -> onnx.ModelProto:
     """A U-Net: half of the values are alive at once, in several sizes."""
     net = Network("skips")
-    x, kept = begin(net), []
+    x = begin(net)
+    kept: list[str] = []
     while len(net.nodes) < nodes / 2:
         x = net.node("Softmax", x)
         kept.append(net.node("Concat", *[x] * (1 + len(kept) % 3), axis=1))

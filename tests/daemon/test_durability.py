@@ -191,12 +191,12 @@ def test_a_store_that_is_newer_or_damaged_is_named_and_left_alone():
 
 def test_a_damaged_row_fails_its_own_job_and_holds_up_no_other():
     damage = [
-        ("spec", "'{\"kind\": \"pro'"),
+        ("spec", '\'{"kind": "pro\''),
         ("spec", "'{\"kind\": 5}'"),
         ("spec", "x'ff00'"),
-        ("manifest", "'{\"files\": {\"a\": 1}}'"),
+        ("manifest", '\'{"files": {"a": 1}}\''),
         ("checkpoints", "'[]'"),
-        ("claim", "'{\"outputs\": {\"a\": null}}'"),
+        ("claim", '\'{"outputs": {"a": null}}\''),
         ("line", "hex(zeroblob(500))"),
     ]
     with Rig() as rig:

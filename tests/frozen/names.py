@@ -98,7 +98,9 @@ def metrics():
         flags = "--join", head.url, "--token-file", head.token_file, "--models", models
         with Daemon(*flags, "--devices", "sim", settings={"plugins.sim.devices": "h100"}) as worker:
             worker.token = head.token
-            until(lambda: head.request("POST", "/v2/models/neg/infer", {"inputs": [x]}).status == 200)
+            until(
+                lambda: head.request("POST", "/v2/models/neg/infer", {"inputs": [x]}).status == 200
+            )
             metrics_in(head, found)
             metrics_in(worker, found)
     return found

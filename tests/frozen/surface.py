@@ -46,7 +46,9 @@ def compile_c(include, source, *flags):
 def describe(include, baseline):
     code = code_of(include)
     inline = re.findall(r"static inline[\w\s*]+?(motley_\w+)\(", code)
-    source = [f"__typeof__(&{name}) call_{name};" for name in sorted([*functions(include), *inline])]
+    source = [
+        f"__typeof__(&{name}) call_{name};" for name in sorted([*functions(include), *inline])
+    ]
     source += [f"{name} *type_{name};" for name in re.findall(r"struct (motley_\w+) \{", code)]
     with tempfile.TemporaryDirectory() as folder:
         library = f"{folder}/surface.so"
@@ -101,7 +103,10 @@ def changed_types(baseline, new):
     any other change to that struct."""
     with tempfile.NamedTemporaryFile() as described:
         describe(new, described.name)
-        old_structs, tree = structs_in(ElementTree.parse(baseline)), ElementTree.parse(described.name)
+        old_structs, tree = (
+            structs_in(ElementTree.parse(baseline)),
+            ElementTree.parse(described.name),
+        )
         for name, struct in structs_in(tree).items():
             if name in old_structs and name not in NEVER_GROW:
                 size = min(int(each.get("size-in-bits")) for each in (struct, old_structs[name]))
@@ -113,7 +118,13 @@ def changed_types(baseline, new):
         # Its reader wants the quotes and the empty tags that it writes itself.
         text = Path(described.name).read_text().replace('"', "'").replace(" />", "/>")
         Path(described.name).write_text(text)
-        command = ["abidiff", "--no-default-suppression", "--no-added-syms", baseline, described.name]
+        command = [
+            "abidiff",
+            "--no-default-suppression",
+            "--no-added-syms",
+            baseline,
+            described.name,
+        ]
         done = subprocess.run(command, capture_output=True, text=True)
     return [done.stdout + done.stderr] if done.returncode else []
 

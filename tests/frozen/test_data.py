@@ -140,7 +140,9 @@ def test_learned_costs_are_used_and_none_is_dropped():
 
 
 def weights_of(path):
-    return {each.name: onnx.numpy_helper.to_array(each) for each in onnx.load(path).graph.initializer}
+    return {
+        each.name: onnx.numpy_helper.to_array(each) for each in onnx.load(path).graph.initializer
+    }
 
 
 def test_training_goes_on_from_a_checkpoint():

@@ -21,10 +21,13 @@ def test_the_headers_break_no_release():
 
 
 def test_the_libraries_keep_their_names_and_their_first_version_of_symbols():
-    """A new function needs a new version, or an old library would load and then fail at the call."""
+    """A new function needs a new version, or an old library would load, and fail at the call."""
     kernels = surface.functions(FIRST / "include", "kernels.h")
     core = surface.functions(FIRST / "include") - kernels - {"motley_plugin_v1"}
-    for folder, name, wanted in ("core", "libmotley", core), ("lib/kernels", "libmotley-kernels", kernels):
+    for folder, name, wanted in (
+        ("core", "libmotley", core),
+        ("lib/kernels", "libmotley-kernels", kernels),
+    ):
         library = h.BUILD / folder / f".libs/{name}.so"
         symbols = h.call("nm", "-D", "--defined-only", library).stdout
         assert set(re.findall(r"(\w+)@@?MOTLEY_1$", symbols, re.M)) - {"MOTLEY_1"} == wanted

@@ -41,9 +41,15 @@ def run(model, inputs, plugin, *flags):
 
 def test_a_front_end_and_a_processor():
     passes_kit("power", "own-domains", "unknown-operators", "decline-reasons")
-    nodes = [h.node("Power", ["x"], "p", domain="com.example", exponent=3), h.node("Neg", ["p"], "y")]
+    nodes = [
+        h.node("Power", ["x"], "p", domain="com.example", exponent=3),
+        h.node("Neg", ["p"], "y"),
+    ]
     model = h.save_model("m.onnx", nodes, [h.value("x", ["N"])], [h.value("y", ["N"])])
-    assert run(model, {"x": [2, -3]}, "power", "--devices", "power,cpu") == ([-8, 27], {"power": 1, "cpu": 1})
+    assert run(model, {"x": [2, -3]}, "power", "--devices", "power,cpu") == (
+        [-8, 27],
+        {"power": 1, "cpu": 1},
+    )
 
 
 def test_a_policy():

@@ -168,7 +168,9 @@ def jobs(models):
     looks = ["GET /v1/jobs/$id?wait=1s", "GET /v1/jobs/$id/logs?after=0", "DELETE /v1/jobs/$id"]
     yield script(*blobs, funds, ("POST /v1/jobs", job | more | {"requirements": needs}), *looks)
     for manifest in {"model": "m", "files": {"m": cid_of(model)}}, {"a/m.onnx": cid_of(model)}:
-        yield script(*blobs, ("POST /v1/blobs", manifest), ("POST /v1/jobs", job | {"model": "$cid"}))
+        yield script(
+            *blobs, ("POST /v1/blobs", manifest), ("POST /v1/jobs", job | {"model": "$cid"})
+        )
     batch = [job | {"idempotency_key": "k"}, job | {"distributed": {"nodes": 2, "mesh": "data"}}]
     yield script(*blobs, ("POST /v1/jobs/batch", {"jobs": batch}))
     yield script(blobs[0], "GET /v1/blobs/$cid\nRange: bytes=1-2", "DELETE /v1/blobs/$cid")

@@ -168,7 +168,9 @@ def tables():
 
 def dictionary(folders):
     text = "".join(path.read_text() for name in folders for path in (SOURCE / name).rglob("*.c"))
-    return "".join(f"{word}\n" for word in sorted(set(re.findall(r'"[\w.<>|-]{2,30}"', text, re.A))))
+    return "".join(
+        f"{word}\n" for word in sorted(set(re.findall(r'"[\w.<>|-]{2,30}"', text, re.A)))
+    )
 
 
 def main(folder):

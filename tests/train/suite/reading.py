@@ -73,7 +73,12 @@ def test_a_class_that_is_typed_in_two_ways_is_joined_or_warned_of():
     names = ["caf\u00e9", "cafe\u0301", "Tea", "tea."]
     Path("data.csv").write_text("".join(f"1,2,3,4,{name}\n" for name in names))
     done = h.motley(
-        "train", "model.onnx", "--output=out.onnx", "--data=data.csv", "--label-column=last", "--json"
+        "train",
+        "model.onnx",
+        "--output=out.onnx",
+        "--data=data.csv",
+        "--label-column=last",
+        "--json",
     )
     assert h.parse_strictly(done.stdout)["classes"] == ["Tea", "caf\u00e9", "tea."]
     h.assert_has(done.stderr, '"Tea" and "tea." count as two classes')
