@@ -191,7 +191,7 @@ static void *serve(void *unused) {
                               "serving.poll=0s",
                               "serving.max_run_memory=8MiB",
                               "serving.max_run_time=1s",
-                              "language.context=48",
+                              "language.max_context=48",
                               "plugins.onednn.enabled=false",
                               "plugins.mpi.enabled=false",
                               "plugins.container.enabled=false",
