@@ -16,7 +16,7 @@ from orders_load import orders
 from pool_nodes import Pool, processor_seconds
 from sides import BenchError
 
-JOBS, ORDERS, JOBS_AN_OWNER = 500, 1000, 10
+JOBS, ORDERS, OWNERS = 500, 1000, 50
 EMPTY: Report = {"kind": "probe"}
 
 
@@ -84,16 +84,20 @@ def backlog(site: Site, count: int) -> None:
     release(site, blocker, ids)
 
 
-def owners(site: Site, count: int) -> None:
-    """The owners grow with the jobs, and all have some waiting."""
+def share(site: Site, count: int, owner_count: int = OWNERS) -> None:
+    """All owners have jobs waiting."""
     blocker = block(site)
-    names = [{"owner": f"owner{i}"} for i in range(count // JOBS_AN_OWNER + 1)]
+    names = [{"owner": f"owner{i}"} for i in range(owner_count)]
     tokens = site.first.send_all([site.first.request("POST", "/v1/tokens", n) for n in names])
     clients: list[Daemon] = [
         dataclasses.replace(site.first, token=json.loads(token)["token"]) for token in tokens
     ]
     requests = [clients[i % len(clients)].request("POST", "/v1/jobs", EMPTY) for i in range(count)]
     release(site, blocker, [json.loads(job)["id"] for job in site.first.send_all(requests)])
+
+
+def owners(site: Site, count: int) -> None:
+    share(site, JOBS, count)
 
 
 def stuck(site: Site, count: int) -> None:
@@ -173,8 +177,9 @@ def on_daemon(work: Callable[[Site, int], None], usual: int, store: str = "sqlit
 
 CASES = {
     f"jobs/{work.__name__}": on_daemon(work, JOBS)
-    for work in (backlog, owners, stuck, cancel, restart, history)
+    for work in (backlog, share, stuck, cancel, restart, history)
 }
+CASES["jobs/owners"] = on_daemon(owners, OWNERS)
 CASES |= {f"orders/routes-{work.__name__}": on_daemon(work, ORDERS) for work in (trading, resting)}
 CASES |= {
     f"postgresql/{work.__name__}": on_daemon(work, JOBS, "postgresql")

@@ -175,7 +175,7 @@ static bool is_present(const peer *each) {
 
 void discovery_add_coordinators(const motleyd *daemon, json_t *urls) {
     const struct discovery *self = daemon->discovery;
-    for (const peer *each = self->peers; each < self->peers + self->peer_count; each++)
+    for (const peer *each = self->peers; each && each < self->peers + self->peer_count; each++)
         if (is_present(each) && each->last.coordinates && *each->last.url)
             (void)json_array_append_new(urls, json_string(each->last.url));
 }

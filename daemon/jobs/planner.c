@@ -23,7 +23,9 @@ typedef struct round_state {
     planning *plan;
     transaction *within;
     head *heads;
-    size_t head_count;
+    head **order; /* a heap of those that are neither held up nor empty; the next is first */
+    size_t head_count, order_count;
+    bool is_disordered; /* the use of a head other than the first has changed */
 } round_state;
 
 /* The order of the lines */
@@ -60,9 +62,8 @@ static void find_heads(round_state *round) {
         *added = (head){job, owner.caps, 0};
         after = added->job.line;
     }
-    for (head *each = round->heads;
-         round->head_count > 1 && each < round->heads + round->head_count; each++)
-        each->use = use_of(round, each->job.owner);
+    for (size_t i = 0; round->head_count > 1 && i < round->head_count; i++)
+        round->heads[i].use = use_of(round, round->heads[i].job.owner);
 }
 
 static bool goes_before(const head *a, const head *b) {
@@ -72,12 +73,26 @@ static bool goes_before(const head *a, const head *b) {
     return a_use != b_use ? a_use < b_use : a->job.id < b->job.id;
 }
 
-static head *next_head(const round_state *round) {
-    head *best = NULL;
-    for (head *each = round->heads; each < round->heads + round->head_count; each++)
-        if (each->job.id && (!best || goes_before(each, best)))
-            best = each;
-    return best;
+static void sift_down(const round_state *round, size_t at) {
+    head **order = round->order;
+    for (size_t child; (child = 2 * at + 1) < round->order_count; at = child) {
+        child += child + 1 < round->order_count && goes_before(order[child + 1], order[child]);
+        if (!goes_before(order[child], order[at]))
+            return;
+        head *sunk = order[at];
+        order[at] = order[child];
+        order[child] = sunk;
+    }
+}
+
+/* Only the first head has moved up or left since the last call. */
+static head *next_head(round_state *round) {
+    if (round->order_count && !round->order[0]->job.id)
+        round->order[0] = round->order[--round->order_count];
+    for (size_t at = round->is_disordered ? round->order_count / 2 : 1; at-- > 0;)
+        sift_down(round, at);
+    round->is_disordered = false;
+    return round->order_count ? round->order[0] : NULL;
 }
 
 /* What becomes of a head */
@@ -188,9 +203,11 @@ static void lease_shift(round_state *round, head *first, lease *ranks) {
     }
     const double seconds = each_us < 0 ? UNKNOWN_US / 1e6 : (double)(count * each_us) / 1e6;
     for (head *each = round->heads; each < round->heads + round->head_count; each++)
-        if (each->job.owner == last.owner)
+        if (each->job.owner == last.owner) {
             each->use += capacity_share(&place.node->traits.has, &place.held) * seconds *
                          (double)last.spec.ranks;
+            round->is_disordered |= each != first;
+        }
     stored_job_free(&last);
 }
 
@@ -307,14 +324,18 @@ static int by_line(const void *a, const void *b) {
 }
 
 void planner_lease(planning *plan) {
-    round_state round = {.plan = plan, .within = plan->within};
+    round_state round = {.plan = plan, .within = plan->within, .is_disordered = true};
     find_heads(&round);
     plan->held_lines = calloc(round.head_count + 1, sizeof *plan->held_lines);
-    if (!plan->held_lines)
+    round.order = calloc(round.head_count + 1, sizeof(head *));
+    if (!plan->held_lines || !round.order)
         transaction_lacks_memory(plan->within);
-    int decisions = 0;
+    for (; round.order && round.order_count < round.head_count; round.order_count++)
+        round.order[round.order_count] = &round.heads[round.order_count];
+    size_t decisions = 0;
     for (head *first; !transaction_has_failed(plan->within) && (first = next_head(&round));) {
-        if (++decisions > DECISIONS_A_ROUND) {
+        /* To hold a line up writes nothing, and another round would only hold it up again. */
+        if (++decisions - plan->held_count > DECISIONS_A_ROUND) {
             plan->due_us = transaction_now(plan->within);
             break;
         }
@@ -325,4 +346,5 @@ void planner_lease(planning *plan) {
     for (size_t i = 0; i < round.head_count; i++)
         stored_job_free(&round.heads[i].job);
     free(round.heads);
+    free(round.order);
 }

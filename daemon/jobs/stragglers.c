@@ -32,7 +32,7 @@ static bool race(planning *plan, lease *held) {
     survey found;
     placement_survey(plan, &held->loaded, 0, &found);
     const seat *best = NULL;
-    for (const seat *each = found.free; each < found.free + found.free_count; each++)
+    for (const seat *each = found.free; each && each < found.free + found.free_count; each++)
         if (each->node != held->node &&
             (!best || placement_expected_us(plan, held->likeness, each->node) <
                           placement_expected_us(plan, held->likeness, best->node)) &&

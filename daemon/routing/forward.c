@@ -99,7 +99,8 @@ static motley_status choose(forwarding *made, const destination **out_node, motl
     uint32_t count = 0, index = 0;
     bool has_other = false;
     for (int pass = 0; candidates && listed && !count && pass < 2; pass++)
-        for (const destination *node = self->table; node < self->table + self->count; node++) {
+        for (const destination *node = self->table; node && node < self->table + self->count;
+             node++) {
             if (!may_serve(made, node))
                 continue;
             has_other |= !node->is_own;

@@ -103,7 +103,7 @@ void routing_add_models(const motleyd *daemon, bool are_language, json_t *names)
 motley_status routing_find_node(const motleyd *daemon, const char *name, const char **out_address,
                                 const char **out_secret, motley_error *error) {
     const struct routing *self = daemon->routing;
-    for (const destination *node = self->table; node < self->table + self->count; node++) {
+    for (const destination *node = self->table; node && node < self->table + self->count; node++) {
         if (!node->is_online || strcmp(node->name, name) != 0)
             continue;
         *out_address = node->address;
@@ -118,7 +118,7 @@ motley_status routing_find_node(const motleyd *daemon, const char *name, const c
 
 static json_t *describe_groups(const struct routing *self) {
     json_t *groups = json_object(), *list = json_array();
-    for (const destination *node = self->table; node < self->table + self->count; node++) {
+    for (const destination *node = self->table; node && node < self->table + self->count; node++) {
         const node_group *group = &node->group;
         if (group->name && !json_object_get(groups, group->name) &&
             json_object_set_new(groups, group->name,
@@ -139,7 +139,7 @@ static json_t *describe_groups(const struct routing *self) {
 json_t *routing_describe(const motleyd *daemon) {
     const struct routing *self = daemon->routing;
     json_t *nodes = json_array();
-    for (const destination *node = self->table; node < self->table + self->count; node++) {
+    for (const destination *node = self->table; node && node < self->table + self->count; node++) {
         const traffic_count *sent = &self->traffic[node->id];
         if (json_object_size(node->models) || sent->requests)
             (void)json_array_append_new(
@@ -202,7 +202,7 @@ static void metrics(motleyd *daemon, struct evbuffer *text) {
     const struct routing *self = daemon->routing;
     const char *name = "motley_coordinator_routed_requests_total";
     metric_family(text, name, "counter", "Requests for which the router chose a node");
-    for (const destination *node = self->table; node < self->table + self->count; node++)
+    for (const destination *node = self->table; node && node < self->table + self->count; node++)
         if (self->traffic[node->id].requests)
             metric_sample(text, name, LABELS("node", node->name),
                           (double)self->traffic[node->id].requests);

@@ -22,7 +22,7 @@ static json_t *list_dims(const motley_view *shape, int32_t first) {
 /* The protocol has no way to say that a rank is unknown. */
 static json_t *list_tensors(const port *ports, uint32_t count) {
     json_t *list = json_array();
-    for (const port *each = ports; each < ports + count; each++)
+    for (const port *each = ports; each && each < ports + count; each++)
         list = appended(list, json_pack("{s:o,s:s,s:o}", "name", text_json(each->name), "datatype",
                                         datatype_name(each->shape.dtype), "shape",
                                         each->shape.rank < 0 ? json_pack("[i]", -1)
@@ -52,7 +52,7 @@ static json_t *list_ports(const model_config *config, const port *ports, uint32_
                           bool is_input) {
     const int32_t first = config->max_batch_size > 0;
     json_t *list = json_array();
-    for (const port *each = ports; each < ports + count; each++) {
+    for (const port *each = ports; each && each < ports + count; each++) {
         const char *word = !each->stated ? NULL
                            : is_input    ? each->stated->format
                                          : each->stated->label_file;

@@ -15,7 +15,7 @@ enum { MAX_LINES = 256, MAX_DEVICE_NAME = 256 };
 
 json_t *uses_to_json(const device_use *lines, size_t count) {
     json_t *list = json_array();
-    for (const device_use *line = lines; line < lines + count; line++)
+    for (const device_use *line = lines; line && line < lines + count; line++)
         if (json_array_append_new(
                 list,
                 json_pack("[s,s,b,I,I,I,I]", line->device, motley_resource_name(line->resource),

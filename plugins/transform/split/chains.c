@@ -6,6 +6,9 @@
 
 /* A node may make a chain's units coarser, as a Reshape does, but not fewer than this. */
 enum { FINE_ENOUGH = 16 };
+/* Each try costs as much as the reader has inputs, so one with more than this gets no more tries
+ * in vain along an axis. */
+enum { MOST_MISSES = 16 };
 
 typedef struct seed {
     const motley_node *node;
@@ -72,18 +75,27 @@ static void join(search *at, const motley_node *node) {
     at->members.items[at->members.count++] = node;
 }
 
-static void join_reader(search *at, const motley_node *reader, const motley_value *value,
-                        int32_t cut_axis) {
+/* Whether some cut of the reader takes the value in pieces along `cut_axis`. */
+static bool can_follow(const search *at, const motley_node *reader, const motley_value *value,
+                       int32_t cut_axis) {
     const motley_cut *cut = &at->self->nodes[reader->id].cut;
     for (int32_t axis = 0; axis < rank_of(reader); axis++) {
         if (!can_cut(at, reader, axis))
             continue;
         for (uint32_t i = 0; i < reader->input_count; i++)
-            if (reader->inputs[i] == value && cut->input_axes[i] == cut_axis) {
-                join(at, reader);
-                return;
-            }
+            if (reader->inputs[i] == value && cut->input_axes[i] == cut_axis)
+                return true;
     }
+    return false;
+}
+
+static void join_reader(search *at, const motley_node *reader, const motley_value *value,
+                        int32_t cut_axis) {
+    node_state *state = &at->self->nodes[reader->id];
+    if (state->misses[cut_axis] < MOST_MISSES && can_follow(at, reader, value, cut_axis))
+        join(at, reader);
+    if (!state->chain && reader->input_count > MOST_MISSES && state->misses[cut_axis] < MOST_MISSES)
+        state->misses[cut_axis]++;
 }
 
 static void join_neighbours(search *at, const motley_node *node) {

@@ -29,8 +29,9 @@ typedef struct node_state {
     cut_chain *chain; /* NULL while the node is whole; else `cut` says how it is cut */
     motley_cut cut;
     bool owns_chain;
-    uint32_t tried_axes; /* as bits */
-    double group_part;   /* of its group's time */
+    uint32_t tried_axes;             /* as bits */
+    uint8_t misses[MOTLEY_MAX_RANK]; /* to join a chain, by the axis along which an input was cut */
+    double group_part;               /* of its group's time */
 } node_state;
 
 /* One call of the transform. */
