@@ -102,8 +102,11 @@ static motley_status update_trace(trace_settings *own, json_t *changes, motley_e
     return MOTLEY_OK;
 }
 
-static bool is_update(const http_request *http) {
-    return !strcmp(http_method(http), "POST");
+/* A GET has none. False if the request was refused, and so is gone. */
+static bool read_changes(http_request *http, json_t **out_changes) {
+    const bool is_update = !strcmp(http_method(http), "POST");
+    *out_changes = is_update ? http_body_json(http) : NULL;
+    return !is_update || *out_changes;
 }
 
 void route_trace(http_request *http, void *context) {
@@ -112,8 +115,8 @@ void route_trace(http_request *http, void *context) {
     if (http_parameter(http, "model") && !(model = model_of_route(part, http)))
         return;
     trace_settings *own = model ? &model->trace : &part->trace;
-    json_t *changes = is_update(http) ? http_body_json(http) : NULL;
-    if (is_update(http) && !changes)
+    json_t *changes;
+    if (!read_changes(http, &changes))
         return;
     motley_error error = MOTLEY_ERROR_INIT;
     const motley_status status = changes ? update_trace(own, changes, &error) : MOTLEY_OK;
@@ -164,8 +167,8 @@ static void update_log(const motleyd *daemon, const json_t *changes) {
 
 void route_logging(http_request *http, void *context) {
     const serving *part = context;
-    json_t *changes = is_update(http) ? http_body_json(http) : NULL, *value;
-    if (is_update(http) && !changes)
+    json_t *changes, *value;
+    if (!read_changes(http, &changes))
         return;
     const char *key;
     json_object_foreach (changes, key, value) {

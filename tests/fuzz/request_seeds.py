@@ -260,7 +260,7 @@ def jobs(models):
     yield script(("POST /v1/market/tariffs", {"region": "eu", "tariff": "0.1"}))
     span = "from=2020-01-01T00:00:00Z&to=2090-01-01T00:00:00Z"
     for query in f"""market market/accounts?owner=admin market/holdings market/listings
-        market/statistics market/depth?resource=core&region=eu market/clouds market/audit
+        market/stats market/depth?resource=core&region=eu market/clouds market/audit
         market/history?resource=core&step=1000d&{span} market/orders?state=open&limit=5&after=9
         market/quote?core=1&memory=0.5&duration=3h&deadline=9h&region=eu&min_reputation=1
         market/auctions?state=open market/trades market/statement?format=csv&{span} pool stats

@@ -130,7 +130,7 @@ static void frame(const char *at, const char *end, json_t *fields, text_buffer *
     char *rest = head.data, length[64];
     const bool has_token = strstr(head.data, "\nAuthorization:");
     text_add_string(request, strsep(&rest, "\r\n"));
-    text_add_string(request, " HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n");
+    text_add_string(request, " HTTP/1.1\r\nHost: localhost\r\n");
     for (const char *line; (line = strsep(&rest, "\r\n"));) {
         text_add_string(request, line);
         text_add_string(request, *line ? "\r\n" : "");
@@ -138,6 +138,8 @@ static void frame(const char *at, const char *end, json_t *fields, text_buffer *
     static const char bearer[] = "Authorization: Bearer $token\r\n";
     if (!has_token)
         fill_in(request, bearer, bearer + strlen(bearer), fields, true);
+    /* After the input's headers, the first of which could continue the line before it. */
+    text_add_string(request, "Connection: close\r\n");
     (void)snprintf(length, sizeof length, "Content-Length: %zu\r\n\r\n", body.size);
     text_add_string(request, length);
     text_add(request, body.data, body.size);

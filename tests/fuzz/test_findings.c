@@ -13,6 +13,10 @@ static const struct {
     const char *cause;
 } findings[] = {
     {"image/cut-short.jpg", MOTLEY_INVALID, "JPEG image is damaged"},
+#ifdef WITH_DAEMON
+    {"inference/logging-cut-short", MOTLEY_INVALID, "400 {\"error\":\"the body is not valid JSON"},
+    {"inference/trace-cut-short", MOTLEY_INVALID, "400 {\"error\":\"the body is not valid JSON"},
+#endif
 };
 
 START_TEST(a_finding_gets_its_verdict) {
