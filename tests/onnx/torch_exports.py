@@ -194,7 +194,7 @@ MODULES = {
     "half": (lambda: networks.perceptron().half(), reals(BATCH, 64, dtype=torch.float16)),
     "indexing": (lambda: Lambda(indexing), reals(BATCH, LENGTH)),
     "shaping": (lambda: Lambda(shaping), reals(BATCH, LENGTH)),
-    "warping": (lambda: Lambda(warping), IMAGES),
+    "warping": (lambda: Lambda(warping), reals(BATCH, 3, 16, 16)),  # PyTorch fixes its sides
     "branching": (lambda: Lambda(branching), reals(BATCH, LENGTH)),
 }
 
