@@ -199,7 +199,7 @@ void connection_run(connection *client, const char *bytes, size_t size) {
     client->is_running = true;
     client->wants_turn = false;
     client->work = 0;
-    if (client->phase == PHASE_ANSWER || client->is_writing)
+    if (client->phase == PHASE_ANSWER || evbuffer_get_length(client->output))
         connection_send(client);
     if (client->request && client->phase == PHASE_BODY && !client->request->body.is_started)
         body_start(client->request);

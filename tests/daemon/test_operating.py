@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import http.client
+import http.server
 import json
 import os
 import random
@@ -13,6 +14,7 @@ import socket
 import ssl
 import subprocess
 import tempfile
+import threading
 import warnings
 from pathlib import Path
 
@@ -53,6 +55,35 @@ def test_tls_carries_large_bodies_both_ways_and_early_refusals():
         daemon.refuses(403, "daemon.hosts", "GET", "/v1/stats", headers={"Host": "other.test"})
         plain_origin = {"Origin": f"http://{daemon.address}"}
         daemon.refuses(403, "another origin", "GET", "/v1/stats", headers=plain_origin)
+
+
+def test_tls_holds_no_event_back_for_the_next():
+    has_all = threading.Event()
+
+    class Endpoint(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            event = b'data: {"choices": [{"text": "%s"}]}\n\n' % (b"a" * 1000)
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + event * 200)
+            has_all.wait(120)
+            self.wfile.write(b"data: [DONE]\n\n")
+
+    daemon = secure_daemon()
+    daemon.flags = ("--models", daemon.folder / "models")
+    with http.server.HTTPServer(("127.0.0.1", 0), Endpoint) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        (folder := daemon.folder / "models/far").mkdir(parents=True)
+        where = {"url": f"http://127.0.0.1:{server.server_port}/v1", "price": "1"}
+        (folder / "endpoint.json").write_text(json.dumps(where))
+        with daemon:
+            body = json.dumps({"model": "far", "prompt": "a", "stream": True})
+            headers = {"Authorization": f"Bearer {daemon.token}"}
+            connect(daemon).request("POST", "/v1/completions", body, headers)
+            response = daemon.connection.getresponse()
+            for _ in range(200):
+                assert b"aaaa" in response.readline() + response.readline()
+            has_all.set()
+            assert response.read() == b"data: [DONE]\n\n"
 
 
 def test_old_tls_plain_http_and_half_a_handshake_are_turned_away():
