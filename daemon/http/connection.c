@@ -4,10 +4,8 @@
 
 #include <errno.h>
 #include <event2/bufferevent.h>
-#include <event2/bufferevent_ssl.h>
 #include <inttypes.h>
 #include <linux/sockios.h>
-#include <openssl/err.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -118,10 +116,7 @@ static void finish_answer(connection *client) {
     if (!client->must_close) {
         connection_enter(client, client->is_mid_message ? PHASE_SKIP : PHASE_IDLE);
     } else {
-        if (client->tls) {
-            SSL_shutdown(bufferevent_openssl_get_ssl(client->tls));
-            ERR_clear_error();
-        }
+        tls_end(client);
         shutdown(client->socket, SHUT_WR);
         connection_enter(client, PHASE_LINGER);
     }
@@ -285,6 +280,8 @@ static void meet_deadline(connection *client, uint64_t now_ns) {
     const http_limits *limits = &client->server->options.limits;
     if (client->phase == PHASE_ANSWER)
         count_delivered(client);
+    if (client->phase == PHASE_IDLE)
+        tls_end(client);
     if (is_moving(client, now_ns))
         set_deadline(client, now_ns);
     else if (client->phase == PHASE_HEAD)
@@ -355,6 +352,8 @@ static void leave_request(http_request *request) {
 void connection_free(connection *client) {
     LIST_REMOVE(client, link);
     client->server->connection_count--;
+    if (client->phase == PHASE_IDLE)
+        tls_end(client);
     if (client->request)
         leave_request(client->request);
     source_close(&client->source);

@@ -197,6 +197,9 @@ void listener_close(http_server *server);
 motley_status tls_load(const http_options *options, SSL_CTX **out_tls, motley_error *error);
 bool tls_begin(connection *client);
 
+/* Tells a client of TLS that all was sent. Not for an answer that is cut short. */
+void tls_end(connection *client);
+
 /* connection.c */
 void connection_open(http_server *server, int socket);
 void connection_free(connection *client);

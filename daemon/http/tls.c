@@ -82,8 +82,11 @@ static void on_written(struct bufferevent *stream, void *context) {
 
 static void on_event(struct bufferevent *stream, short what, void *context) {
     (void)stream;
+    connection *client = context;
+    if (what & BEV_EVENT_ERROR) /* after which OpenSSL forbids a shutdown */
+        client->phase = PHASE_CLOSED;
     if (what & (BEV_EVENT_EOF | BEV_EVENT_ERROR))
-        connection_free(context);
+        connection_free(client);
 }
 
 bool tls_begin(connection *client) {
@@ -98,4 +101,12 @@ bool tls_begin(connection *client) {
     bufferevent_set_max_single_write(client->tls, TURN_SIZE);
     bufferevent_setcb(client->tls, on_read, on_written, on_event, client);
     return bufferevent_enable(client->tls, EV_READ | EV_WRITE) == 0;
+}
+
+void tls_end(connection *client) {
+    SSL *session = client->tls ? bufferevent_openssl_get_ssl(client->tls) : NULL;
+    if (!session || !SSL_is_init_finished(session))
+        return;
+    (void)SSL_shutdown(session);
+    ERR_clear_error();
 }

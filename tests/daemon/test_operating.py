@@ -26,6 +26,7 @@ from motleyd import MOTLEYD, Daemon, until
 def connect(daemon, version=None):
     """Gives the daemon a new connection, which trusts only the certificate's file as it is now."""
     context = ssl.create_default_context(cafile=daemon.cert)
+    context.options &= ~getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)
     if version:
         context.set_ciphers("DEFAULT:@SECLEVEL=0")
         with warnings.catch_warnings():
@@ -84,6 +85,20 @@ def test_tls_holds_no_event_back_for_the_next():
                 assert b"aaaa" in response.readline() + response.readline()
             has_all.set()
             assert response.read() == b"data: [DONE]\n\n"
+
+
+def test_an_idle_tls_connection_ends_with_the_alert_that_says_so():
+    with secure_daemon() as daemon:
+        connect(daemon)
+        daemon.call("GET", "/v1/stats")
+        daemon.connection.sock.unwrap().close()
+    daemon = secure_daemon()
+    daemon.settings["http.idle_timeout"] = "100ms"
+    with daemon:
+        stream = connect(daemon).sock
+        stream.suppress_ragged_eofs = False
+        daemon.call("GET", "/v1/stats")
+        assert stream.recv(1) == b""
 
 
 def test_old_tls_plain_http_and_half_a_handshake_are_turned_away():
