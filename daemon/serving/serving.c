@@ -1,6 +1,7 @@
 /* The part as a whole: its routes, its settings, and the routes that only tell. */
 #include "serving.h"
 
+#include "daemon/matching/machine.h"
 #include "internal.h"
 #include "lib/files/files.h"
 
@@ -185,20 +186,9 @@ static uint64_t setting(const motleyd *daemon, const char *key) {
     return (uint64_t)setting_int(daemon->settings, key);
 }
 
-/* In a container, the limit of its cgroup stands at the root. */
-static uint64_t memory_of_machine(void) {
-    const uint64_t present = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    char text[NUMBER_SIZE];
-    FILE *file = fopen("/sys/fs/cgroup/memory.max", "re");
-    const uint64_t allowed = file && fgets(text, sizeof text, file) ? strtoull(text, NULL, 10) : 0;
-    if (file)
-        (void)fclose(file);
-    return allowed && allowed < present ? allowed : present;
-}
-
 static uint64_t memory_setting(const motleyd *daemon, const char *key) {
     const uint64_t given = setting(daemon, key);
-    return given ? given : memory_of_machine() / 4;
+    return given ? given : (uint64_t)machine_memory("") / 4;
 }
 
 static void configure(motleyd *daemon) {

@@ -29,6 +29,11 @@ tests_daemon_test_http_bodies_SOURCES = tests/daemon/test_http_bodies.c $(web_so
 tests_daemon_test_http_bodies_CPPFLAGS = $(DAEMON_CPPFLAGS)
 tests_daemon_test_http_bodies_LDADD = daemon/libdaemon.la $(TEST_LIBS)
 
+check_PROGRAMS += tests/daemon/test_machine
+TESTS += tests/daemon/test_machine
+tests_daemon_test_machine_CPPFLAGS = $(DAEMON_CPPFLAGS)
+tests_daemon_test_machine_LDADD = daemon/libdaemon.la $(TEST_LIBS)
+
 check_PROGRAMS += tests/daemon/test_store
 TESTS += tests/daemon/test_store
 tests_daemon_test_store_CPPFLAGS = $(DAEMON_CPPFLAGS)
