@@ -137,6 +137,8 @@ static motley_status append_included(source *from, const char **at, motley_error
     if (!included.place.file)
         return OUT_OF_MEMORY(error);
     motley_status status = append_file(&included, error);
+    from->open_comma = included.open_comma;
+    from->nesting = included.nesting;
     if (status == MOTLEY_USAGE && included.place.line == 1 && *from->files_read < MAX_FILES)
         return SOURCE_FAIL(from, error, "%s", error_text(error));
     return status;

@@ -150,6 +150,11 @@ START_TEST(an_included_file_is_found_beside_its_includer_and_keeps_its_lines) {
                  "part.conf:3: duplicate");
     ASSERT_FAILS(start("@include \"sub/part.conf\"\nwrong = 1;", NULL), MOTLEY_USAGE,
                  "site.conf:2: unknown");
+    (void)scratch_file("sub/item.conf", "\"/b\"", strlen("\"/b\""));
+    ASSERT_OK(start("plugins = {p = {paths = [\"/a\",\n@include \"sub/item.conf\"\n];};};", NULL));
+    ck_assert_str_eq(host->setting_text(host, "paths", 0), "/a");
+    ck_assert_str_eq(host->setting_text(host, "paths", 1), "/b");
+    stop();
 }
 END_TEST
 
