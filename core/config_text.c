@@ -105,7 +105,8 @@ static motley_status check_spelling(const source *from, const char *at, size_t l
         strncmp(at, "\u2018", 3) == 0)
         return SOURCE_FAIL(from, error, "a text stands in straight double quotes, like %s",
                            "\"this\"");
-    if (strchr("+-.", *at) && strspn(at, "+-.") >= strcspn(at, "eE; \t\n")) /* it would be 0 */
+    const size_t marks = strspn(at, "+-.");
+    if (marks && (marks == length || at[marks] == 'e' || at[marks] == 'E')) /* it would be 0 */
         return SOURCE_FAIL(from, error, "%.*s is no number", (int)length, at);
     return MOTLEY_OK;
 }

@@ -122,6 +122,7 @@ static const struct {
     {"plugins = {p = {\ncuont = 1;};};", NULL, "site.conf:2: unknown setting \"plugins.p.cuont\""},
     {"plugins = {p = false;};", NULL, "unknown setting \"plugins.p\""},
     {"plugins = {p = {wait = 5;};};", NULL, "takes a duration such as \"250ms\", not 5"},
+    {"plugins = {p = {ratio = .};};", NULL, ". is no number"},
     {"@include \"site.conf\"", NULL, "include itself"},
     {"\n@include \".\"", NULL, "site.conf:2: "},
     {"", "plugins.p.size=4 gigs", "takes a size such as \"4GiB\", not \"4 gigs\""},
