@@ -127,8 +127,10 @@ END_TEST
 
 static motley_status load_sparse(const char *index_shape, const int64_t *indices, size_t count) {
     Onnx__SparseTensorProto *sparse = NEW(sparse_tensor_proto);
-    sparse->values = proto_raw("w", ONNX_TYPE(FLOAT), "2", (float[]){7, 8}, 8);
-    sparse->indices = proto_raw("", ONNX_TYPE(INT64), index_shape, indices, count * 8);
+    sparse->values =
+        proto_raw("w", ONNX_TYPE(FLOAT), count ? "2" : "0", (float[]){7, 8}, count ? 8 : 0);
+    if (indices)
+        sparse->indices = proto_raw("", ONNX_TYPE(INT64), index_shape, indices, count * 8);
     APPEND(sparse, dims, 2);
     APPEND(sparse, dims, 3);
     Onnx__GraphProto *graph = proto_graph("w");
@@ -145,6 +147,9 @@ START_TEST(a_sparse_initializer_becomes_dense) {
     ASSERT_FAILS(load_sparse("2", (int64_t[]){1, 6}, 2), MOTLEY_INVALID, "index 1 is out of range");
     ASSERT_FAILS(load_sparse("2,2", (int64_t[]){0, 3, 1, 2}, 4), MOTLEY_INVALID, "index 0 is out");
     ASSERT_FAILS(load_sparse("3", (int64_t[]){0, 1, 2}, 3), MOTLEY_INVALID, "do not match");
+    ASSERT_FAILS(load_sparse(NULL, NULL, 2), MOTLEY_INVALID, "needs indices");
+    ASSERT_OK(load_sparse(NULL, NULL, 0));
+    assert_bytes(loaded_output(0), MOTLEY_FLOAT32, (float[6]){0}, sizeof dense);
 }
 END_TEST
 

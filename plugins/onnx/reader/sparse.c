@@ -50,8 +50,13 @@ static motley_status expand(onnx_document *document, const Onnx__SparseTensorPro
                            "a sparse tensor must expand to less than 2 GiB");
     document->kept_bytes += document->keeps_tensors ? motley_view_bytes(&view) : 0;
     MOTLEY_TRY(read_tensor(document, message->values, &parts->values));
-    MOTLEY_TRY(read_tensor(document, message->indices, &parts->indices));
+    if (message->indices)
+        MOTLEY_TRY(read_tensor(document, message->indices, &parts->indices));
+    else if (motley_view_count(api->tensor_view(parts->values)))
+        return MALFORMED(document, "a sparse tensor needs indices for its values");
     MOTLEY_TRY(api->tensor_create(document->host->runtime, &view, &parts->dense, &document->error));
+    if (!message->indices)
+        return MOTLEY_OK;
     return scatter(document, api->tensor_view(parts->values), api->tensor_view(parts->indices),
                    api->tensor_view(parts->dense));
 }
@@ -59,8 +64,8 @@ static motley_status expand(onnx_document *document, const Onnx__SparseTensorPro
 motley_status read_sparse_tensor(onnx_document *document, const Onnx__SparseTensorProto *message,
                                  motley_tensor **out_tensor) {
     const motley_api *api = document->host->api;
-    if (!message->values || !message->indices)
-        return MALFORMED(document, "a sparse tensor needs values and indices");
+    if (!message->values)
+        return MALFORMED(document, "a sparse tensor needs values");
     sparse_parts parts = {0};
     motley_status status = expand(document, message, &parts);
     if (status == MOTLEY_OK)
