@@ -10,7 +10,8 @@ static bool takes_tuples(const motley_node *node) {
 
 const motley_value *indices_of(const motley_node *node) {
     bool has_indices = takes_tuples(node) || strcmp(node->op, "Gather") == 0 ||
-                       strcmp(node->op, "GatherElements") == 0;
+                       strcmp(node->op, "GatherElements") == 0 ||
+                       strcmp(node->op, "Scatter") == 0 || strcmp(node->op, "ScatterElements") == 0;
     return has_indices ? node->inputs[1] : NULL;
 }
 

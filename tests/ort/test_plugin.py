@@ -119,6 +119,17 @@ def test_a_computed_index_out_of_range_is_an_error(chosen=FOUND):
     h.fails(3, ["Gather", "4"], "run", model, "--input=i=i.npy", *chosen, "--devices=ort")
 
 
+def test_the_plugin_checks_the_indices_of_a_scatter():
+    nodes = [h.node("ScatterElements", ["table", "i", "new"], "y")]
+    ports = [h.value("i", [2], np.int64)], [h.value("y", [3])]
+    constants = {"table": h.floats([5, 6, 7]), "new": h.floats([1, 2])}
+    model = h.save_model("scatter.onnx", nodes, *ports, constants)
+    assert run(model, *FOUND, "--devices=ort", i=np.int64([0, -1]))[0].tolist() == [1, 6, 2]
+    h.npy("i.npy", np.int64([1, 4]))
+    cause = ["ScatterElements", "the index 4 is out of range"]
+    h.fails(3, cause, "run", model, "--input=i=i.npy", *FOUND, "--devices=ort")
+
+
 def test_shape_arithmetic_follows_the_sizes(chosen=FOUND):
     nodes = [
         h.node("Shape", ["x"], "shape"),
