@@ -76,7 +76,22 @@ static motley_status run_with_trace(const cli_command *command, invocation *call
     return status;
 }
 
-static void describe_program(FILE *stream) {
+/* What follows `word` in a name of two words, such as "config show", or NULL. */
+static const char *second_word(const char *name, const char *word) {
+    size_t length = strlen(word);
+    return strncmp(name, word, length) == 0 && name[length] == ' ' ? name + length + 1 : NULL;
+}
+
+static bool starts_a_name(const char *word) {
+    for (size_t i = 0; commands[i]; i++)
+        if (second_word(commands[i]->name, word))
+            return true;
+    return false;
+}
+
+/* Lists the commands whose first word is `word`, or all if there are none such. */
+static void describe_program(const char *word, FILE *stream) {
+    const bool lists_all = !word || !starts_a_name(word);
     (void)fprintf(stream, "Usage: motley COMMAND [ARGUMENTS] [FLAGS]\n\n%s.\n\nCommands:\n",
                   program_summary);
     int width = 0;
@@ -84,7 +99,8 @@ static void describe_program(FILE *stream) {
         if ((int)strlen(commands[i]->name) > width)
             width = (int)strlen(commands[i]->name);
     for (size_t i = 0; commands[i]; i++)
-        (void)fprintf(stream, "  %-*s  %s\n", width, commands[i]->name, commands[i]->summary);
+        if (lists_all || second_word(commands[i]->name, word))
+            (void)fprintf(stream, "  %-*s  %s\n", width, commands[i]->name, commands[i]->summary);
     (void)fputs("\n`motley COMMAND --help` tells more, and `motley --version` gives the release.\n"
                 "\nExit status: 0 done; 1 the work failed or a result was wrong; 2 wrong usage or\n"
                 "config; 3 bad input; 4 unsupported; 5 over a limit.\n",
@@ -99,8 +115,9 @@ static void describe_command(const cli_command *command, FILE *stream) {
     options_describe(syntax, stream);
 }
 
-/* For the whole program if `command` is NULL. */
-static motley_status show_help(const cli_command *command, invocation *call, motley_error *error) {
+/* For the program, or its commands that start with `word`, if `command` is NULL. */
+static motley_status show_help(const cli_command *command, const char *word, invocation *call,
+                               motley_error *error) {
     char *text = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&text, &size);
@@ -109,26 +126,13 @@ static motley_status show_help(const cli_command *command, invocation *call, mot
     if (command)
         describe_command(command, stream);
     else
-        describe_program(stream);
+        describe_program(word, stream);
     if (fclose(stream) == 0)
         call->report = json_pack("{s:s}", "help", text);
     free(text);
     if (!call->options->json)
         (void)fputs(text_field(call->report, "help"), stdout);
     return MOTLEY_OK;
-}
-
-/* What follows `word` in a name of two words, such as "config show", or NULL. */
-static const char *second_word(const char *name, const char *word) {
-    size_t length = strlen(word);
-    return strncmp(name, word, length) == 0 && name[length] == ' ' ? name + length + 1 : NULL;
-}
-
-static bool starts_a_name(const char *word) {
-    for (size_t i = 0; commands[i]; i++)
-        if (second_word(commands[i]->name, word))
-            return true;
-    return false;
 }
 
 /* `words` ends with a NULL. */
@@ -143,7 +147,7 @@ static const cli_command *find_command(char **words) {
 }
 
 static motley_status refuse_command(const char *name, motley_error *error) {
-    char names[768] = "", seconds[256] = "";
+    char names[768] = "", seconds[768] = "";
     for (size_t i = 0; commands[i]; i++) {
         const char *second = second_word(commands[i]->name, name);
         append_text(names, sizeof names, "%s%s", i ? ", " : "", commands[i]->name);
@@ -183,7 +187,7 @@ static motley_status dispatch(int argc, char **argv, cli_options *options, invoc
     if (command && !command->run)
         return hand_over(argv, error);
     if (is_help)
-        return show_help(command, call, error);
+        return show_help(command, argv[2], call, error);
     if (strcmp(name, "--version") == 0) {
         call->report = json_pack("{s:s}", "version", motley_version());
         if (!options->json)
@@ -191,7 +195,7 @@ static motley_status dispatch(int argc, char **argv, cli_options *options, invoc
         return MOTLEY_OK;
     }
     if (!command && argc == 3 && strcmp(argv[2], "--help") == 0 && starts_a_name(name))
-        return show_help(NULL, call, error);
+        return show_help(NULL, name, call, error);
     if (!command)
         return refuse_command(name, error);
     int words = strchr(command->name, ' ') ? 2 : 1;
@@ -200,7 +204,8 @@ static motley_status dispatch(int argc, char **argv, cli_options *options, invoc
     if (status != MOTLEY_OK)
         return MOTLEY_FAIL(error, status, "%s; see `motley %s --help`", error->message,
                            command->name);
-    return options->help ? show_help(command, call, error) : run_with_trace(command, call, error);
+    return options->help ? show_help(command, NULL, call, error)
+                         : run_with_trace(command, call, error);
 }
 
 /* Known before the flags are parsed, since it bears on their errors too. */

@@ -23,6 +23,10 @@ def test_help_lists_the_commands_and_their_flags_and_so_do_the_docs():
         h.assert_has(text, f"Usage: motley {command}", *(f"--{flag} " for flag in COMMON_FLAGS))
         h.assert_has(docs, *re.findall(r"--[a-z-]+", text))
     h.assert_has(h.report("help", "bench")["help"], "--warmup")
+    for words in ["config", "--help"], ["help", "config"]:
+        listed = re.findall(r"^  (\w+ \w+) ", h.motley(*words).stdout, re.M)
+        assert listed == ["config check", "config show"], listed
+        assert "inspect" not in h.motley(*words).stdout
 
 
 def test_wrong_usage_is_status_2_with_the_cause():

@@ -58,6 +58,8 @@ def test_every_command_reaches_the_market():
         says("admin", "market audit", "deposited 109")
         listed = set(re.findall(r"^ +market (\S+)", h.motley("market", "--help").stdout, re.M))
         assert listed == tried
+        assert "job submit" not in h.motley("market", "--help").stdout
+        h.fails(2, sorted(tried), "market")
         says(
             "ada",
             "job submit --kind probe --budget 1 --region north --duration 1s --wait",
