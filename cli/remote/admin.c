@@ -110,7 +110,7 @@ static const own_flag owner_flags[] = {
     {"max-priority", PRIORITIES, "the highest that its jobs may have", "max_priority",
      FIELD_CHOICE | FIELD_OR_NONE},
     {"max-gpus", "N", "GPUs at one time", "max_gpus", FIELD_COUNT | FIELD_OR_NONE},
-    {"max-queued", "N", "waiting jobs", "max_queued", FIELD_COUNT | FIELD_OR_NONE},
+    {"max-queued", "N", "jobs that have not ended", "max_queued", FIELD_COUNT | FIELD_OR_NONE},
     {"max-stored-bytes", "SIZE", "of all its blobs", "max_stored_bytes",
      FIELD_SIZE | FIELD_OR_NONE},
     {"max-run-time", "DURATION", "of one job", "max_run_time", FIELD_DURATION | FIELD_OR_NONE},

@@ -110,7 +110,7 @@
     ROW("jobs.share_half_life", DURATION, "10min", LIVE, 1000000, ANY, \
         "how soon an owner's past use counts half as much", NULL) \
     ROW("jobs.max_queued", INT, "1000000", LIVE, 0, ANY, \
-        "waiting jobs of an owner who has no cap of its own", NULL) \
+        "jobs that have not ended, of an owner who has no cap of its own", NULL) \
     ROW("jobs.max_log", SIZE, "1MiB", LIVE, 4096, ANY, "of one attempt at a job", NULL) \
     ROW("jobs.keep_warm", DURATION, "30s", LIVE, 0, ANY, \
         "how long models stay loaded for jobs after the last has ended", NULL) \
