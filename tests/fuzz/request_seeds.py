@@ -187,8 +187,8 @@ def jobs(models):
     said = what | {"progress": 0.5, "lines": [[1, "a"]], "files": {"y": {"data": in_base64(b"a")}}}
     result = said | {"files": {"y": "$cid"}, "duration_us": 9, "reason": "", "outcome": "completed"}
     used = {"used": [["cpu", "core", False, 5, 5, 5, 5]], "repeatable": True}
-    report = {"report": {"load": 0.5, "temperature": 50, "bandwidth": 1e6}, "taking": True}
-    report |= {"cached": {cid_of(model): True}, "models": {"far": False}}
+    report = {"report": {"load": 0.5, "temperature_celsius": 50, "bandwidth": 1e6}}
+    report |= {"taking": True, "cached": {cid_of(model): True}, "models": {"far": False}}
     lease = "node=$node&epoch=$epoch&job=$job&generation=$generation"
     admin = "\nAuthorization: Bearer $admin"
     for owner, ending in ("admin", used), ("sam", {}), ("sam", {"outcome": "failed"}):
