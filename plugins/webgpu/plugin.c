@@ -17,7 +17,7 @@
 
 static const motley_setting settings[] = {
     SETTING(BOOL, "software", "false", "Also offer adapters that compute on the CPU"),
-    SETTING(TEXT, "library", "", "wgpu-native's file, if not the one that was built against"),
+    SETTING(PATH, "library", "", "wgpu-native's file, if not the one that was built against"),
     SETTING(SIZE, "max_buffer", "0", "The largest buffer to make; 0 takes the adapter's limit"),
 };
 

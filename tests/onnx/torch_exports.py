@@ -130,12 +130,12 @@ def video():
 
 
 def recommender():
-    def forward(bag, layers, ids):
-        scores = layers(bag(ids))
+    def forward(table, layers, ids):
+        scores = layers(table(ids).mean(1))
         return scores.topk(3), F.cosine_similarity(scores, scores.flip(1)), scores.std(1)
 
     layers = nn.Sequential(nn.Linear(8, 16), nn.BatchNorm1d(16), nn.Softplus(), nn.Linear(16, 9))
-    return Lambda(forward, nn.EmbeddingBag(50, 8), layers)
+    return Lambda(forward, nn.Embedding(50, 8), layers)
 
 
 def indexing(x):
@@ -152,7 +152,7 @@ def shaping(x):
     pairs = torch.einsum("bi,bj->bij", x, x)
     stacked = torch.stack(x[:, :3].unbind(1)).repeat(2, 1)
     windows = F.pad(x, (1, 2), mode="replicate").unfold(1, 3, 2)
-    return pairs.logsumexp(1), stacked, windows, x.repeat_interleave(2, 1), x.split(4, 1)[0]
+    return pairs.logsumexp(1), stacked, windows, x[:, :4].repeat_interleave(2, 1), x.split(4, 1)[0]
 
 
 def warping(x):
@@ -178,6 +178,7 @@ def words(*shape):
 # A range stands for a free size: the export sees its start, and the second run its stop.
 BATCH, LENGTH, SIDE = range(2, 3), range(6, 11), range(16, 28)
 IMAGES = reals(BATCH, 3, SIDE, SIDE)
+STEPS = reals(BATCH, 6, 8)  # PyTorch fixes the length for a recurrent layer
 MODULES = {
     "resnet": (lambda: networks.resnet18(8, 10), reals(BATCH, 3, range(64, 80), range(64, 96))),
     "mobile": (mobile, IMAGES),
@@ -186,8 +187,8 @@ MODULES = {
     "translator": (translator, reals(BATCH, LENGTH, 32), reals(BATCH, range(5, 7), 32)),
     "decoder": (decoder, words(BATCH, LENGTH)),
     "vision_transformer": (vision_transformer, IMAGES),
-    "lstm": (lambda: recurrent(nn.LSTM, num_layers=2, bidirectional=True), reals(BATCH, LENGTH, 8)),
-    "gru": (lambda: recurrent(nn.GRU), reals(BATCH, LENGTH, 8)),
+    "lstm": (lambda: recurrent(nn.LSTM, num_layers=2, bidirectional=True), STEPS),
+    "gru": (lambda: recurrent(nn.GRU), STEPS),
     "speech": (speech, reals(BATCH, range(256, 400))),
     "video": (video, reals(BATCH, 3, LENGTH, 8, 8)),
     "recommender": (recommender, words(BATCH, LENGTH)),
@@ -244,14 +245,22 @@ def check(build, inputs, is_free):
         compare(module, made(inputs, "stop"))
 
 
+def refuses_a_bag():
+    with open("export.log", "w") as log, contextlib.redirect_stdout(log):
+        torch.onnx.export(nn.EmbeddingBag(50, 8).eval(), (torch.ones(2, 6, dtype=int),), "m.onnx")
+    h.fails(4, ["SequenceEmpty is not supported"], "bench", "m.onnx")
+
+
 warnings.simplefilter("ignore")
 print(f"# PyTorch {torch.__version__}")
-tap.run(
+tests = [
     (
         f"{name}, with {'free' if is_free else 'fixed'} sizes",
-        functools.partial(h.in_scratch, functools.partial(check, build, inputs, is_free)),
+        functools.partial(check, build, inputs, is_free),
     )
     for name, (build, *inputs) in MODULES.items()
     if name in sys.argv[1:] or len(sys.argv) == 1
     for is_free in (False, True)
-)
+]
+tests.append(("EmbeddingBag, which is exported with a sequence, is refused", refuses_a_bag))
+tap.run((name, functools.partial(h.in_scratch, test)) for name, test in tests)
