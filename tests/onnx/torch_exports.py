@@ -150,9 +150,9 @@ def indexing(x):
 
 def shaping(x):
     pairs = torch.einsum("bi,bj->bij", x, x)
-    stacked = torch.stack(x[:, :3].unbind(1)).repeat(2, 1)
+    stacked = torch.stack([x[:, 0], x[:, 2]]).repeat(2, 1)
     windows = F.pad(x, (1, 2), mode="replicate").unfold(1, 3, 2)
-    return pairs.logsumexp(1), stacked, windows, x[:, :4].repeat_interleave(2, 1), x.split(4, 1)[0]
+    return pairs.logsumexp(1), stacked, windows, x.repeat_interleave(2, 1), x.split(4, 1)[0]
 
 
 def warping(x):

@@ -6,7 +6,8 @@ source "$MOTLEY_SOURCE/tests/support/tap.sh"
 expect "a missing library is listed, and is no error" exits_with 0 "no wgpu-native" \
     "$MOTLEY" devices --set plugins.webgpu.software=true --set plugins.webgpu.library=/no/such.so
 expect "so is another library" exits_with 0 "is not wgpu-native" \
-    "$MOTLEY" devices --set plugins.webgpu.software=true --set plugins.webgpu.library=libm.so.6
+    "$MOTLEY" devices --set plugins.webgpu.software=true \
+    --set plugins.webgpu.library="$(cc -print-file-name=libm.so.6)"
 
 # shellcheck disable=SC2317 # called through `expect`
 loads_no_driver() {
