@@ -186,6 +186,8 @@ static void meet_end(connection *client) {
     if (client->phase == PHASE_HEAD || client->phase == PHASE_BODY)
         parse_refuse(client, 400, "the connection ended in the middle of the request's %s",
                      client->phase == PHASE_HEAD ? "headers" : "body");
+    if (client->phase == PHASE_IDLE || client->phase == PHASE_SKIP)
+        tls_end(client);
     if (is_parsing(client) || client->phase == PHASE_LINGER)
         client->phase = PHASE_CLOSED;
 }

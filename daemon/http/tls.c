@@ -81,12 +81,18 @@ static void on_written(struct bufferevent *stream, void *context) {
 }
 
 static void on_event(struct bufferevent *stream, short what, void *context) {
-    (void)stream;
     connection *client = context;
-    if (what & BEV_EVENT_ERROR) /* after which OpenSSL forbids a shutdown */
+    if (!(what & (BEV_EVENT_EOF | BEV_EVENT_ERROR)))
+        return;
+    /* A close_notify ends only what the client sends, though libevent stops writing too. After it
+     * a failed write shows as an end as well, and after a failure OpenSSL forbids a shutdown. */
+    if (what & (BEV_EVENT_ERROR | BEV_EVENT_WRITING) || bufferevent_enable(stream, EV_WRITE)) {
         client->phase = PHASE_CLOSED;
-    if (what & (BEV_EVENT_EOF | BEV_EVENT_ERROR))
         connection_free(client);
+        return;
+    }
+    client->has_ended = true;
+    connection_run(client, NULL, 0);
 }
 
 bool tls_begin(connection *client) {

@@ -101,6 +101,55 @@ def test_an_idle_tls_connection_ends_with_the_alert_that_says_so():
         assert stream.recv(1) == b""
 
 
+def say_and_end(daemon, version, text):
+    """Sends the text and a close_notify in one write. Gives the socket, and a way to decrypt."""
+    context = ssl.create_default_context(cafile=daemon.cert)
+    context.minimum_version = context.maximum_version = version
+    incoming, outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+    session = context.wrap_bio(incoming, outgoing, server_hostname="127.0.0.1")
+    stream = socket.create_connection(tuple(daemon.address.split(":")), timeout=60)
+    while True:
+        try:
+            session.do_handshake()
+            break
+        except ssl.SSLWantReadError:
+            stream.sendall(outgoing.read())
+            incoming.write(stream.recv(1 << 16))
+    session.write(text.encode())
+    with contextlib.suppress(ssl.SSLWantReadError):
+        session.unwrap()
+    stream.sendall(outgoing.read())
+
+    def read_all():
+        incoming.write(stream.makefile("rb").read())
+        pieces = []
+        with contextlib.suppress(ssl.SSLZeroReturnError):  # any other end lacks the alert
+            while piece := session.read(1 << 20):
+                pieces.append(piece)
+        return b"".join(pieces)
+
+    return stream, read_all
+
+
+def test_a_tls_client_that_ends_its_side_with_its_request_is_answered():
+    content = random.Random(2).randbytes(12 << 20)
+    with secure_daemon() as daemon:
+        connect(daemon)
+        head = f"HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {daemon.token}\r\n\r\n"
+        fetch = f"GET /v1/blobs/{daemon.put(content)} {head}"
+        for version in ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3:
+            for text, ending in (
+                (f"GET /v2/health/live {head}", b'{"live":true}'),
+                (f"GET /v1/jobs {head}{fetch}", content),
+                ("GET /v2 HT", b"in the middle of the request's headers\"}"),
+            ):
+                stream, read_all = say_and_end(daemon, version, text)
+                with stream:
+                    assert read_all().endswith(ending), text
+            say_and_end(daemon, version, fetch)[0].close()
+        until(lambda: daemon.call("GET", "/v1/stats")["http"]["connections"] == 1, seconds=8)
+
+
 def test_old_tls_plain_http_and_half_a_handshake_are_turned_away():
     daemon = secure_daemon()
     daemon.settings["http.header_timeout"] = "1s"
