@@ -301,13 +301,18 @@ static motley_status complete_manifest(json_t *given, json_t **out_manifest, mot
     return *out_manifest ? MOTLEY_OK : OUT_OF_MEMORY(error);
 }
 
-motley_status manifest_read(const char *bytes, size_t size, json_t **out_manifest,
-                            motley_error *error) {
-    *out_manifest = NULL;
+/* JSON has no NUL, and a binary file may well start with the byte of a brace. */
+bool looks_like_manifest(const char *bytes, size_t size) {
     size_t start = text_mark_size(bytes, size);
     while (start < size && bytes[start] && strchr(" \t\r\n", bytes[start]))
         start++;
-    if (start == size || bytes[start] != '{')
+    return start < size && bytes[start] == '{' && !memchr(bytes, '\0', size);
+}
+
+motley_status manifest_read(const char *bytes, size_t size, json_t **out_manifest,
+                            motley_error *error) {
+    *out_manifest = NULL;
+    if (!looks_like_manifest(bytes, size))
         return MOTLEY_OK;
     json_error_t problem;
     json_t *given = text_load_json(bytes, size, JSON_REJECT_DUPLICATES, &problem);

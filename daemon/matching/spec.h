@@ -56,6 +56,9 @@ json_t *spec_describe(const job_spec *spec);
 /* For a key of `files` that becomes a path below a folder of the job's own. */
 motley_status check_file_name(const json_t *files, const char *name, motley_error *error);
 
+/* For a blob, or for its start. */
+bool looks_like_manifest(const char *bytes, size_t size);
+
 /* Gives {model, files} for a manifest, which the caller releases, and NULL for any other blob. */
 motley_status manifest_read(const char *bytes, size_t size, json_t **out_manifest,
                             motley_error *error);

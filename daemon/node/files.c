@@ -56,13 +56,14 @@ motley_status attempt_place_blob(attempt *tried, const char *folder, const char 
 /* The store reads a manifest only from a small blob, so a large one would pass for a model. */
 static motley_status refuse_large_manifest(const attempt *tried, motley_error *error) {
     const stored_blob *model = &tried->blobs->blob;
-    char path[PATH_MAX], first = 0;
+    char path[PATH_MAX], start[4096];
     int file = model->content || blob_path(tried->daemon, model->cid.text, path)
                    ? -1
                    : open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return MOTLEY_OK;
-    bool is_json = read(file, &first, 1) == 1 && first == '{';
+    const ssize_t size = read(file, start, sizeof start);
+    const bool is_json = size > 0 && looks_like_manifest(start, (size_t)size);
     (void)close(file);
     return is_json ? MOTLEY_FAIL(error, MOTLEY_INVALID,
                                  "the model is JSON, and a manifest has at most %d KiB",

@@ -91,8 +91,10 @@ def test_a_manifest_brings_a_models_files_and_reaches_no_others():
             manifest = rig.put(json.dumps(files | {name: weights}).encode())
             rig.refuses(400, "manifest", "POST", "/v1/jobs", job | {"model": manifest})
         rig.refuses(400, "line 1", "POST", "/v1/jobs", job | {"model": rig.put(b'{"a": ')})
-        large = rig.put(json.dumps(files | {str(i): weights for i in range(1000)}).encode())
-        rig.fails(rig.submit(**job, model=large), "a manifest has at most 64 KiB")
+        text = json.dumps(files | {str(i): weights for i in range(1000)})
+        for start in "", "\n ", "\ufeff":
+            large = rig.put((start + text).encode())
+            rig.fails(rig.submit(**job, model=large), "a manifest has at most 64 KiB")
         assert not list((rig.data / "scratch").iterdir())
 
 
