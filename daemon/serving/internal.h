@@ -105,7 +105,7 @@ struct served_version {
 
 typedef struct trace_settings {
     json_t *given; /* NULL, or what clients have set */
-    int64_t seen, traced;
+    int64_t seen;
 } trace_settings;
 
 struct served_model {

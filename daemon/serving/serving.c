@@ -31,11 +31,11 @@ static void route_ready(http_request *http, void *context) {
 static void route_server(http_request *http, void *context) {
     (void)context;
     http_reply_json(http, 200,
-                    json_pack("{s:s,s:s,s:[sssssssss]}", "name", "motley", "version",
+                    json_pack("{s:s,s:s,s:[ssssssssss]}", "name", "motley", "version",
                               motley_version(), "extensions", "binary_tensor_data",
                               "classification", "logging", "model_configuration",
-                              "model_repository", "schedule_policy", "sequence", "statistics",
-                              "trace"));
+                              "model_repository", "schedule_policy", "sequence",
+                              "sequence(string_id)", "statistics", "trace"));
 }
 
 static void route_no_regions(http_request *http, void *context) {

@@ -43,10 +43,15 @@ void trace_request(const inference *request, const char *owner, bool has_succeed
     if (!own->given || !is_tracing(part, own))
         return;
     const int64_t rate = strtoll(text_in_force(part, own, &trace_keys[TRACE_RATE]), NULL, 10);
-    const int64_t most = strtoll(text_in_force(part, own, &trace_keys[TRACE_COUNT]), NULL, 10);
-    if (!rate || ++own->seen % rate || (most >= 0 && own->traced >= most))
+    const int64_t left = strtoll(text_in_force(part, own, &trace_keys[TRACE_COUNT]), NULL, 10);
+    if (!rate || ++own->seen % rate || !left)
         return;
-    own->traced++;
+    if (left > 0) { /* the setting itself counts down, in the model or the server that has it */
+        const char *name = trace_keys[TRACE_COUNT].name;
+        (void)json_object_set_new(json_object_get(own->given, name) ? own->given
+                                                                    : part->trace.given,
+                                  name, json_sprintf("%" PRId64, left - 1));
+    }
     log_event(LOG_INFO, "trace", "{s:s,s:s,s:o,s:s,s:b,s:I,s:I,s:I}", "model", model->name,
               "version", request->version->name, "id", text_json(request->message.id), "owner",
               owner, "succeeded", has_succeeded, "queue_ns",

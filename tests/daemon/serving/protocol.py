@@ -42,6 +42,7 @@ def test_the_server_and_its_models_describe_themselves():
         assert client.is_server_live() and client.is_server_ready()
         about = client.get_server_metadata()
         assert about["name"] == "motley" and "binary_tensor_data" in about["extensions"]
+        assert {"sequence", "sequence(string_id)"} <= set(about["extensions"])
         for version in "", "3":
             assert client.is_model_ready("neg", version)
             assert client.get_model_metadata("neg", version) == {
@@ -188,6 +189,9 @@ def test_traces_and_the_log_follow_their_settings():
         for number in range(7):
             server.infer("neg", {"x": ROW}, request_id=str(number))
         assert [event["id"] for event in server.logged("trace")] == ["1", "3"]
+        assert client.update_trace_settings("neg", {"trace_rate": "1"})["trace_count"] == "0"
+        server.infer("neg", {"x": ROW})
+        assert len(server.logged("trace")) == 2
         assert client.update_trace_settings("neg", {"trace_level": None})["trace_level"] == ["OFF"]
         with refused(400, "trace_file"):
             client.update_trace_settings(settings={"trace_file": "trace.json"})
