@@ -29,10 +29,11 @@ static void free_engine(chore *item) {
         log_event(LOG_INFO, "model unloaded", "{s:s,s:s}", "model", model->source->name, "version",
                   model->version->name);
     TAILQ_REMOVE(&part->engines, model, link);
-    if (model->delay && event_get_fd(model->delay) >= 0)
-        (void)close(event_get_fd(model->delay));
+    const int timer = model->delay ? event_get_fd(model->delay) : -1;
     if (model->delay)
         event_free(model->delay);
+    if (timer >= 0)
+        (void)close(timer);
     json_decref(model->metadata);
     json_decref(model->config);
     source_release(model->source);
