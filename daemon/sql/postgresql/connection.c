@@ -162,6 +162,12 @@ static void configure(sql *db) {
     server_script(db, text);
 }
 
+/* A proxy in front of the server may not pass the parameter on. */
+static bool holds_utf8(const PGconn *connection) {
+    const char *encoding = PQparameterStatus(connection, "server_encoding");
+    return encoding && (strcmp(encoding, "UTF8") == 0 || strcmp(encoding, "SQL_ASCII") == 0);
+}
+
 bool server_connect(sql *db) {
     server *link = db->own;
     /* One that the server has closed meanwhile shows it when it is read. */
@@ -186,8 +192,8 @@ bool server_connect(sql *db) {
         lose_as_told(db);
     else if (PQserverVersion(link->connection) < OLDEST_SERVER)
         lose(db, "it needs PostgreSQL 13 or later");
-    else if (!strstr("UTF8 SQL_ASCII", PQparameterStatus(link->connection, "server_encoding")))
-        lose(db, "its database must have the encoding UTF8");
+    else if (!holds_utf8(link->connection))
+        lose(db, "its database must have the encoding UTF8, and report it");
     else
         configure(db);
     if (!is_sound(db))
