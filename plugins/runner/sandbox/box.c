@@ -220,6 +220,9 @@ static motley_status explain_end(box *self, motley_job *job, motley_error *error
     if (report.ending == ENDED_BY_MEMORY)
         return MOTLEY_FAIL(error, MOTLEY_LIMIT, "it passed its limit on memory, %s",
                            bytes_text((uint64_t)self->memory, text));
+    if (report.ending == ENDED_BY_SHORTAGE)
+        return MOTLEY_FAIL(error, MOTLEY_FAILED,
+                           "it was killed because its node ran out of memory");
     if (report.ending == ENDED_BY_PROCESSES)
         return MOTLEY_FAIL(error, MOTLEY_LIMIT,
                            "it passed its limit on processes and threads, %lld",

@@ -157,9 +157,13 @@ static int64_t read_count(int controller, const char *file_name, const char *key
     return found ? strtoll(found + strlen(key), NULL, 10) : 0;
 }
 
+/* "oom_kill" counts kills for any want of memory, and "oom" only that of the group's own limit.
+ * Version 1 lacks the second. */
 void groups_check(void) {
-    if (read_count(MEMORY, is_unified ? "memory.events" : "memory.oom_control", "\noom_kill "))
-        finish((warden_report){.ending = ENDED_BY_MEMORY});
+    if (read_count(MEMORY, is_unified ? "memory.events" : "memory.oom_control", "\noom_kill ")) {
+        const bool is_own = !is_unified || read_count(MEMORY, "memory.events", "\noom ");
+        finish((warden_report){.ending = is_own ? ENDED_BY_MEMORY : ENDED_BY_SHORTAGE});
+    }
     if (read_count(PIDS, "pids.events", "\nmax "))
         finish((warden_report){.ending = ENDED_BY_PROCESSES});
 }

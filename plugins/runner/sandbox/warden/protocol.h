@@ -22,6 +22,7 @@ typedef struct warden_report {
         ENDED_BY_ITSELF,
         ENDED_BY_DISK,
         ENDED_BY_MEMORY,
+        ENDED_BY_SHORTAGE, /* of the machine's memory, or the daemon's, within its own limit */
         ENDED_BY_PROCESSES,
         ENDED_BY_SANDBOX
     } ending;
