@@ -61,6 +61,7 @@ noinst_HEADERS = \
 	support/fnv.h \
 	support/half.h \
 	support/hash.h \
+	support/host_memory.h \
 	support/narrow.h \
 	support/numbering.h \
 	support/options.h \

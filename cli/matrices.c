@@ -1,11 +1,11 @@
 #include "matrices.h"
 
 #include "report.h"
+#include "support/host_memory.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum { PROBE, BETWEEN, EXPECTED, GOT, VECTOR_COUNT };
 
@@ -27,7 +27,7 @@ static void make_positive_definite(float *matrix, int64_t side) {
 static motley_status check_memory(int64_t side, size_t input_count, motley_error *error) {
     const double copies = 2 * (double)input_count + 1; /* whole, in tiles, and the result */
     const double needed = copies * (double)side * (double)side * sizeof(float);
-    const double present = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    const double present = (double)usable_host_memory("");
     char needed_text[BYTES_TEXT_SIZE], present_text[BYTES_TEXT_SIZE];
     if (needed > present)
         return MOTLEY_FAIL(error, MOTLEY_LIMIT,

@@ -1,9 +1,8 @@
 #include "machine.h"
 
-#include "lib/files/files.h"
+#include "support/host_memory.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 static bool has_name(const motley_device_info *device, const char *name) {
     return strcmp(device->name, name) == 0 || strcmp(device->plugin, name) == 0;
@@ -52,40 +51,6 @@ static int64_t least(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
 
-/* `line` is "ID:CONTROLLERS:GROUP", with no controllers in version 2. A limit on any group above
- * holds too. In a container, only the top of the path may be there. */
-static int64_t apply_group(const char *root, char *line, int64_t bytes) {
-    (void)strsep(&line, ":");
-    const char *controllers = strsep(&line, ":");
-    char *group = strsep(&line, "\n");
-    if (!group || (*controllers && !strstr(controllers, "memory")))
-        return bytes;
-    for (char *cut = group + strlen(group); cut; cut = strrchr(group, '/')) {
-        char path[PATH_MAX], text[32];
-        *cut = '\0';
-        FILE *file = path_print(path, "%s/sys/fs/cgroup/%s%s/memory.%s", root, controllers, group,
-                                *controllers ? "limit_in_bytes" : "max")
-                         ? NULL
-                         : fopen(path, "re");
-        const int64_t limit = file && fgets(text, sizeof text, file) ? strtoll(text, NULL, 10) : 0;
-        if (file)
-            (void)fclose(file);
-        bytes = limit > 0 ? least(bytes, limit) : bytes;
-    }
-    return bytes;
-}
-
-int64_t machine_memory(const char *root) {
-    int64_t bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    char line[PATH_MAX];
-    FILE *groups = path_print(line, "%s/proc/self/cgroup", root) ? NULL : fopen(line, "re");
-    while (groups && fgets(line, sizeof line, groups))
-        bytes = apply_group(root, line, bytes);
-    if (groups)
-        (void)fclose(groups);
-    return bytes;
-}
-
 machine machine_detect(const motley_runtime *runtime, const program_settings *settings) {
     machine here = {.runtime = runtime,
                     .has = {.cores = setting_int(settings, "jobs.cores"),
@@ -109,7 +74,7 @@ machine machine_detect(const motley_runtime *runtime, const program_settings *se
     if (!here.has.cores)
         here.has.cores = motley_runtime_threads(runtime);
     if (!here.has.memory)
-        here.has.memory = machine_memory("");
+        here.has.memory = usable_host_memory("");
     here.has.reserved_cores = least(setting_int(settings, "reserved_cores"), here.has.cores);
     here.has.reserved_memory =
         least(setting_int(settings, "jobs.reserved_memory"), here.has.memory);

@@ -15,9 +15,6 @@ typedef struct machine {
 bool machine_is_gpu(const motley_device_info *device);
 bool machine_allows(const machine *here, const motley_device_info *device);
 
-/* Its bytes of memory, or its control group's limit if that is lower. `root` is "" but in tests. */
-int64_t machine_memory(const char *root);
-
 /* It leaves the cards' tiers and the accelerators to meters_classify. */
 machine machine_detect(const motley_runtime *runtime, const program_settings *settings);
 

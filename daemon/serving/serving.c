@@ -1,9 +1,9 @@
 /* The part as a whole: its routes, its settings, and the routes that only tell. */
 #include "serving.h"
 
-#include "daemon/matching/machine.h"
 #include "internal.h"
 #include "lib/files/files.h"
+#include "support/host_memory.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -188,7 +188,7 @@ static uint64_t setting(const motleyd *daemon, const char *key) {
 
 static uint64_t memory_setting(const motleyd *daemon, const char *key) {
     const uint64_t given = setting(daemon, key);
-    return given ? given : (uint64_t)machine_memory("") / 4;
+    return given ? given : (uint64_t)usable_host_memory("") / 4;
 }
 
 static void configure(motleyd *daemon) {

@@ -1,12 +1,11 @@
 #include "gauge.h"
 
 #include "lib/graphs/builder.h"
+#include "support/host_memory.h"
 #include "tensors.h"
 
-#include <limits.h>
 #include <math.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 enum { ECHOES = 8, ECHO_BYTES = 1 << 20, SIDE = 384, LEAST_PRODUCTS = 3 };
 
@@ -83,33 +82,13 @@ static motley_status measure_rate(const mesh *ranks, double *out_rate, motley_er
     return b->status;
 }
 
-/* That of this process's control group, in either version. */
-static double group_limit(void) {
-    double least = INFINITY;
-    FILE *groups = fopen("/proc/self/cgroup", "re");
-    for (char line[PATH_MAX], path[PATH_MAX + 64]; groups && fgets(line, sizeof line, groups);) {
-        const bool is_old = strstr(line, ":memory:") != NULL;
-        line[strcspn(line, "\n")] = '\0';
-        if (!strchr(line, '/') || (!is_old && strncmp(line, "0::", 3) != 0))
-            continue;
-        (void)snprintf(path, sizeof path, "/sys/fs/cgroup%s%s/memory.%s", is_old ? "/memory" : "",
-                       strchr(line, '/'), is_old ? "limit_in_bytes" : "max");
-        FILE *file = fopen(path, "re");
-        const double limit = file && fgets(line, sizeof line, file) ? strtod(line, NULL) : 0;
-        least = limit > 0 ? fmin(least, limit) : least;
-        if (file)
-            (void)fclose(file);
-    }
-    if (groups)
-        (void)fclose(groups);
-    return least;
-}
-
+/* A launcher may give each rank a control group of its own, so only the host's memory is divided.
+ */
 static double memory_for(uint32_t sharers) {
     struct rlimit own = {RLIM_INFINITY, RLIM_INFINITY};
     (void)getrlimit(RLIMIT_DATA, &own);
-    const double host = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    return fmin(host / sharers, fmin(group_limit(), (double)own.rlim_cur));
+    const int64_t share = memory_within_groups("", physical_memory() / sharers);
+    return fmin((double)share, (double)own.rlim_cur);
 }
 
 motley_status gauge_measure(mesh *ranks, mesh_gauge *out_gauge, motley_error *error) {

@@ -2,13 +2,13 @@
 
 #include "packed/panels.h"
 #include "support/clock.h"
+#include "support/host_memory.h"
 
 #include <cblas.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -61,13 +61,12 @@ static const char *vendor_name(const char *code) {
 void profile_detect(cpu_profile *profile, uint32_t cores) {
     *profile = (cpu_profile){0};
     double flops = identify(profile) * HERTZ * cores;
-    long pages = sysconf(_SC_PHYS_PAGES);
     profile->shown = (motley_profile)MOTLEY_INIT(
         motley_profile, .name = trimmed(profile->model), .kind = "cpu",
         .vendor = vendor_name(trimmed(profile->vendor)),
         .source = "Detected; speed and power are estimates for the cores in use until measured",
         .float64_flops = flops / 2, .float32_flops = flops,
-        .memory_bytes = pages > 0 ? (uint64_t)pages * (uint64_t)sysconf(_SC_PAGESIZE) : 0,
+        .memory_bytes = (uint64_t)usable_host_memory(""),
         .memory_bandwidth = BYTES_PER_SECOND * cores, .idle_watts = IDLE_WATTS * cores,
         .busy_watts = BUSY_WATTS * cores, .price_per_hour = PRICE_PER_HOUR * cores);
 }

@@ -1,6 +1,6 @@
 /* The node's memory, read from made-up copies of /sys and /proc. */
-#include "daemon/matching/machine.h"
 #include "lib/files/files.h"
+#include "support/host_memory.h"
 #include "tests/support/support.h"
 
 static void put(const char *folder, const char *name, const char *text) {
@@ -10,24 +10,24 @@ static void put(const char *folder, const char *name, const char *text) {
 }
 
 START_TEST(the_tightest_limit_above_the_daemon_holds) {
-    const int64_t present = machine_memory(scratch_path(""));
+    const int64_t present = usable_host_memory(scratch_path(""));
     put("proc/self", "cgroup", "0::/unit/motleyd\n");
     put("sys/fs/cgroup/unit/motleyd", "memory.max", "max\n");
-    ck_assert_int_eq(machine_memory(scratch_path("")), present);
+    ck_assert_int_eq(usable_host_memory(scratch_path("")), present);
     put("sys/fs/cgroup/unit", "memory.max", "8192\n");
-    ck_assert_int_eq(machine_memory(scratch_path("")), 8192);
+    ck_assert_int_eq(usable_host_memory(scratch_path("")), 8192);
     put("sys/fs/cgroup", "memory.max", "4096\n");
-    ck_assert_int_eq(machine_memory(scratch_path("")), 4096);
+    ck_assert_int_eq(usable_host_memory(scratch_path("")), 4096);
 }
 END_TEST
 
 START_TEST(a_first_version_cgroup_is_read_too) {
-    const int64_t present = machine_memory(scratch_path("absent"));
+    const int64_t present = usable_host_memory(scratch_path("absent"));
     put("proc/self", "cgroup", "5:cpu:/\n4:memory:/box\n");
     put("sys/fs/cgroup/memory", "memory.limit_in_bytes", "9223372036854771712\n");
-    ck_assert_int_eq(machine_memory(scratch_path("")), present);
+    ck_assert_int_eq(usable_host_memory(scratch_path("")), present);
     put("sys/fs/cgroup/memory/box", "memory.limit_in_bytes", "8192\n");
-    ck_assert_int_eq(machine_memory(scratch_path("")), 8192);
+    ck_assert_int_eq(usable_host_memory(scratch_path("")), 8192);
 }
 END_TEST
 
