@@ -54,6 +54,11 @@ typedef enum port {
     PORT_COUNT
 } port;
 
+/* WebGPU forbids writable bindings that overlap. Operands that do are bound once, at the first of
+ * their ports. A set of detours has PORT_BITS for each port: how many ports back its words are. */
+enum { PORT_BITS = 4 };
+#define WEBGPU_PORTS(X) X(PORT_OUTPUT) X(PORT_A) X(PORT_B) X(PORT_BIAS) X(PORT_ADDEND) X(PORT_BITS)
+
 typedef struct kernel_axis {
     int32_t size;
     int32_t strides[3]; /* in words; each kernel says of what */

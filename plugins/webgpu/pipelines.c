@@ -20,6 +20,7 @@ typedef struct pipeline_cache {
     WGPUBindGroupLayout ports;
     WGPUPipelineLayout layout;
     WGPUShaderModule module;
+    WGPUBuffer plugs;
     pipeline *first;
 } pipeline_cache;
 
@@ -35,6 +36,7 @@ static char *module_text(void) {
     WEBGPU_VARIANTS(DECLARE_CODE)
     WEBGPU_ACTIVATIONS(DECLARE_CODE)
     WEBGPU_FLAGS(DECLARE_CODE)
+    WEBGPU_PORTS(DECLARE_CODE)
     WEBGPU_SIZES(DECLARE_SIZE)
     bool is_whole = fputs((const char *)kernel_text, stream) >= 0 && !ferror(stream);
     if (fclose(stream) == 0 && is_whole)
@@ -73,6 +75,10 @@ motley_status pipelines_start(webgpu_device *device, motley_error *error) {
     cache->module = device->wgpu->DeviceCreateShaderModule(
         device->handle, &(WGPUShaderModuleDescriptor){.nextInChain = &source.chain});
     free(text);
+    uint64_t spacing = device->limits.minStorageBufferOffsetAlignment;
+    cache->plugs = device->wgpu->DeviceCreateBuffer(
+        device->handle,
+        &(WGPUBufferDescriptor){.usage = WGPUBufferUsage_Storage, .size = PORT_COUNT * spacing});
     return device_check(device, error);
 }
 
@@ -85,6 +91,7 @@ void pipelines_stop(webgpu_device *device) {
         device->wgpu->ComputePipelineRelease(each->handle);
         free(each);
     }
+    device->wgpu->BufferRelease(cache->plugs);
     device->wgpu->ShaderModuleRelease(cache->module);
     device->wgpu->PipelineLayoutRelease(cache->layout);
     device->wgpu->BindGroupLayoutRelease(cache->ports);
@@ -97,6 +104,14 @@ WGPUBindGroupLayout pipelines_ports(const webgpu_device *device) {
     return device->pipelines->ports;
 }
 
+WGPUBindGroupEntry pipelines_plug(const webgpu_device *device, uint32_t unused_port) {
+    uint64_t spacing = device->limits.minStorageBufferOffsetAlignment;
+    return (WGPUBindGroupEntry){.binding = unused_port,
+                                .buffer = device->pipelines->plugs,
+                                .offset = unused_port * spacing,
+                                .size = WORD_BYTES};
+}
+
 static motley_status add_pipeline(const webgpu_device *device, kernel_choice choice,
                                   motley_error *error) {
     pipeline_cache *cache = device->pipelines;
@@ -105,7 +120,8 @@ static motley_status add_pipeline(const webgpu_device *device, kernel_choice cho
         return OUT_OF_MEMORY(error);
     const WGPUConstantEntry constants[] = {
         {.key = wgpu_text("VARIANT"), .value = choice.variant},
-        {.key = wgpu_text("ACTIVATION"), .value = choice.activation}};
+        {.key = wgpu_text("ACTIVATION"), .value = choice.activation},
+        {.key = wgpu_text("DETOURS"), .value = choice.detours}};
     WGPUComputePipelineDescriptor wanted = {
         .layout = cache->layout,
         .compute = {.module = cache->module,

@@ -80,9 +80,11 @@ motley_status emit(builder *build, const operation *lowered, const launch *wante
     added->arguments.step = (int32_t)built->step_count++;
     memcpy(added->arguments.parameters, lowered->parameters, sizeof lowered->parameters);
     MOTLEY_TRY(connect(build, lowered, wanted, added, error));
-    kernel_choice choice = {wanted->kernel, wanted->variant,
-                            wanted->is_partial ? IDENTITY : lowered->activation};
-    return pipeline_find(device, choice, &added->pipeline, error);
+    added->choice =
+        (kernel_choice){.kernel = wanted->kernel,
+                        .variant = wanted->variant,
+                        .activation = wanted->is_partial ? IDENTITY : lowered->activation};
+    return pipeline_find(device, added->choice, &added->pipeline, error);
 }
 
 static motley_status check_value(const builder *build, const motley_value *value,

@@ -19,6 +19,7 @@ typedef struct location {
 
 typedef struct step {
     const motley_node *node;
+    kernel_choice choice; /* its detours follow the bindings */
     WGPUComputePipeline pipeline;
     uint32_t groups;
     operand operands[PORT_COUNT];

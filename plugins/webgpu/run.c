@@ -28,13 +28,49 @@ static const device_buffer *find_operand(const run_job *run, const operand *want
     }
 }
 
-/* A port that is not used must be bound all the same, so it gets the output. */
+/* Widens `first` to cover `second` too, if they overlap. Two operands that are together past the
+ * limit on a binding stay apart: they share only bytes before the later one, which it never uses.
+ */
+static bool absorb(const webgpu_device *device, WGPUBindGroupEntry *first,
+                   const WGPUBindGroupEntry *second) {
+    uint64_t first_end = first->offset + first->size, second_end = second->offset + second->size;
+    uint64_t start = first->offset < second->offset ? first->offset : second->offset;
+    uint64_t size = (first_end > second_end ? first_end : second_end) - start;
+    if (first->buffer != second->buffer || size >= first->size + second->size ||
+        size > device->limits.maxStorageBufferBindingSize || size > INT32_MAX)
+        return false;
+    first->offset = start;
+    first->size = size;
+    return true;
+}
+
+/* A value may be read twice, or summed in place. And a binding begins at a multiple of the
+ * adapter's alignment, which may lie in the value before. `homes` says where each port is bound. */
+static void merge_overlaps(const webgpu_device *device, WGPUBindGroupEntry *entries,
+                           uint32_t *homes) {
+    for (uint32_t first = 0; first < PORT_COUNT; first++) {
+        for (uint32_t second = first + 1; second < PORT_COUNT; second++) {
+            if (!absorb(device, &entries[first], &entries[second]))
+                continue;
+            entries[second] = pipelines_plug(device, second);
+            homes[second] = first;
+            second = first; /* the wider binding may reach one that was passed over */
+        }
+    }
+}
+
 static motley_status bind_step(const run_job *run, step *each, motley_error *error) {
-    const webgpu_device *device = run->job.device;
+    webgpu_device *device = run->job.device;
     WGPUBindGroupEntry entries[PORT_COUNT + 1];
-    location locations[PORT_COUNT];
+    location locations[PORT_COUNT] = {0};
+    uint32_t homes[PORT_COUNT];
     for (uint32_t i = 0; i < PORT_COUNT; i++) {
-        const operand *wanted = &each->operands[each->operands[i].bytes ? i : PORT_OUTPUT];
+        const operand *wanted = &each->operands[i];
+        homes[i] = i;
+        entries[i] = pipelines_plug(device, i);
+        locations[i].offset = entries[i].offset;
+        if (!wanted->bytes)
+            continue;
         uint64_t offset;
         const device_buffer *buffer = find_operand(run, wanted, &offset);
         uint64_t lead = offset % device->limits.minStorageBufferOffsetAlignment;
@@ -43,11 +79,19 @@ static motley_status bind_step(const run_job *run, step *each, motley_error *err
                                           .buffer = buffer->handle,
                                           .offset = offset - lead,
                                           .size = lead + wanted->bytes};
-        if (i < PORT_FAULT)
-            each->arguments.starts[i] = (int32_t)(lead / WORD_BYTES);
     }
     if (each->bindings && memcmp(locations, each->locations, sizeof locations) == 0)
         return MOTLEY_OK;
+
+    memset(each->locations, 0, sizeof each->locations);
+    merge_overlaps(device, entries, homes);
+    each->choice.detours = 0;
+    for (uint32_t i = 0; i < PORT_FAULT; i++) {
+        each->choice.detours |= (i - homes[i]) << i * PORT_BITS;
+        each->arguments.starts[i] =
+            (int32_t)((locations[i].offset - entries[homes[i]].offset) / WORD_BYTES);
+    }
+    MOTLEY_TRY(pipeline_find(device, each->choice, &each->pipeline, error));
 
     WGPUBindGroupEntry *arguments = &entries[PORT_COUNT];
     *arguments =
@@ -63,7 +107,6 @@ static motley_status bind_step(const run_job *run, step *each, motley_error *err
         device->handle, &(WGPUBindGroupDescriptor){.layout = pipelines_ports(device),
                                                    .entryCount = PORT_COUNT + 1,
                                                    .entries = entries});
-    memset(each->locations, 0, sizeof each->locations);
     MOTLEY_TRY(device_check(device, error));
     memcpy(each->locations, locations, sizeof locations);
     return MOTLEY_OK;

@@ -150,6 +150,16 @@ def test_a_value_inside_a_fusion_is_kept_for_its_other_readers():
     agrees(model, {"x": floats(2, 6, 9, 7)})
 
 
+def test_operands_that_share_memory_are_bound_once():
+    """A value read twice, a sum in place, and small neighbours in the region's one buffer."""
+    model = model_of(
+        """(float[4,4] x) => (float[4,4] y) {
+            a = Neg(x)  b = Abs(x)  c = Mul(a, a)  d = Sum(a, b, c, a)
+            e = Gemm(b, d, b)  f = Add(e, d)  g = Gemm(f, c, a)  y = Add(g, c) }"""
+    )
+    agrees(model, {"x": floats(4, 4)})
+
+
 def test_functions_hold_at_their_extremes():
     sizes = np.array([0, 1e-4, 0.5, 1, 3, 200, 1e30, np.inf, np.nan], np.float32)
     names = ["Sigmoid", "Tanh", "Erf", "Exp", "Log", "Sqrt", "Reciprocal", "Relu"]

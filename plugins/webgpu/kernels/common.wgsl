@@ -2,6 +2,7 @@
 
 override VARIANT: u32 = PLAIN;
 override ACTIVATION: u32 = IDENTITY;
+override DETOURS: u32 = 0u;
 
 // kernel_arguments in kernels.h. Pairs are (row, column), or (vertical, horizontal).
 struct Arguments {
@@ -27,14 +28,26 @@ struct Arguments {
 @group(0) @binding(0) var<storage, read_write> output_words: array<u32>;
 @group(0) @binding(1) var<storage, read_write> a_words: array<u32>;
 @group(0) @binding(2) var<storage, read_write> b_words: array<u32>;
-@group(0) @binding(3) var<storage, read_write> biases: array<f32>;
-@group(0) @binding(4) var<storage, read_write> addends: array<f32>;
+@group(0) @binding(3) var<storage, read_write> bias_words: array<u32>;
+@group(0) @binding(4) var<storage, read_write> addend_words: array<u32>;
 @group(0) @binding(5) var<storage, read_write> table: array<f32>;
 @group(0) @binding(6) var<storage, read_write> fault: array<atomic<u32>>;
 @group(0) @binding(7) var<uniform> args: Arguments;
 
-fn read_a(at: i32) -> f32 { return bitcast<f32>(a_words[args.a + at]); }
-fn read_b(at: i32) -> f32 { return bitcast<f32>(b_words[args.b + at]); }
+// The choice is among constants, so only one read is left of it in a pipeline.
+fn read_word(port: u32, at: i32) -> u32 {
+    let home = port - ((DETOURS >> (port * PORT_BITS)) & ((1u << PORT_BITS) - 1u));
+    if home == PORT_OUTPUT { return output_words[at]; }
+    if home == PORT_A { return a_words[at]; }
+    if home == PORT_B { return b_words[at]; }
+    if home == PORT_BIAS { return bias_words[at]; }
+    return addend_words[at];
+}
+
+fn read_a(at: i32) -> f32 { return bitcast<f32>(read_word(PORT_A, args.a + at)); }
+fn read_b(at: i32) -> f32 { return bitcast<f32>(read_word(PORT_B, args.b + at)); }
+fn read_bias(at: i32) -> f32 { return bitcast<f32>(read_word(PORT_BIAS, args.bias + at)); }
+fn read_addend(at: i32) -> f32 { return bitcast<f32>(read_word(PORT_ADDEND, args.addend + at)); }
 fn write(at: i32, value: f32) { output_words[args.output + at] = bitcast<u32>(value); }
 fn has(flag: u32) -> bool { return ((args.flags >> flag) & 1u) != 0u; }
 

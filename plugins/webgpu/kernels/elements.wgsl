@@ -18,9 +18,10 @@ fn map(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) grid: 
 // An int32 or int64 of b, as the low and the high word of an int64.
 fn read_integer(at: i32) -> vec2u {
     let first = args.b + at * args.words;
-    let low = b_words[first];
+    let low = read_word(PORT_B, first);
     let sign_word = bitcast<u32>(bitcast<i32>(low) >> 31u);
-    return vec2u(low, select(sign_word, b_words[first + args.words - 1], args.words == 2));
+    let last = read_word(PORT_B, first + args.words - 1);
+    return vec2u(low, select(sign_word, last, args.words == 2));
 }
 
 // Integers to floats.
@@ -47,7 +48,7 @@ fn rearrange(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) 
     let word = thread_number(id, grid);
     if word >= args.count { return; }
     let at = walk(word, 0, args.rank);
-    output_words[args.output + args.n + at.y] = a_words[args.a + args.k + at.x];
+    output_words[args.output + args.n + at.y] = read_word(PORT_A, args.a + args.k + at.x);
 }
 
 // A thread for each word. a is [any, length, n] in words, and b holds m indices.
@@ -67,7 +68,7 @@ fn gather(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) gri
         return;
     }
     let row = slice / args.m * args.length + select(low, low + args.length, low < 0);
-    output_words[args.output + word] = a_words[args.a + row * args.n + word % args.n];
+    output_words[args.output + word] = read_word(PORT_A, args.a + row * args.n + word % args.n);
 }
 
 // GREATEST starts from alpha.

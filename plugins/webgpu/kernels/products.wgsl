@@ -21,10 +21,10 @@ fn finish(sum: f32, matrix: i32, first_channel: i32, row: i32, column: i32) {
     let channel = first_channel + row;
     var value = args.alpha * sum;
     if has(HAS_BIAS) {
-        value += args.beta * biases[args.bias + dot(vec2i(channel, column), args.bias_strides)];
+        value += args.beta * read_bias(dot(vec2i(channel, column), args.bias_strides));
     }
     if has(HAS_TABLE) { value = normalize_channel(value, channel); }
-    if has(HAS_ADDEND) { value += addends[args.addend + element]; }
+    if has(HAS_ADDEND) { value += read_addend(element); }
     write(element, activate(value));
 }
 

@@ -77,7 +77,7 @@ fn normalize_layer(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) gr
     for (var i = i32(thread); i < args.length; i += GROUP_SIZE) {
         var value = (read_a(start + i) - mean) / spread;
         if has(HAS_SCALE) { value *= read_b(i); }
-        if has(HAS_BIAS) { value += biases[args.bias + i]; }
+        if has(HAS_BIAS) { value += read_bias(i); }
         write(start + i, value);
     }
 }

@@ -51,6 +51,7 @@ motley_status lower_cast(builder *build, const operation *lowered, motley_error 
     if (from == lowered->output->view->dtype)
         return lower_view(build, lowered, error);
     launch widen = for_each_element(build, lowered, KERNEL_widen);
+    widen.a = NULL;
     widen.b = lowered->input;
     widen.arguments.words = (int32_t)motley_dtype_bits(from) / 32;
     return emit(build, lowered, &widen, error);
