@@ -174,6 +174,16 @@ def test_functions_hold_at_their_extremes():
     agrees(model, {"x": np.concatenate([sizes, -sizes]), "e": exponents})
 
 
+def test_a_whole_quotient_is_exact():
+    model = model_of("(float[N] a, float[N] b) => (float[N] y) { y = Div(a, b) }")
+    quotients = RANDOM.integers(-4000, 4000, 9999).astype(np.float32)
+    b = RANDOM.integers(1, 4000, 9999).astype(np.float32)
+    np.testing.assert_array_equal(run(model, {"a": quotients * b, "b": b})[0], quotients)
+    sizes = np.array([0, 0.1, 1, 7, 1e30, np.inf, np.nan], np.float32)
+    a, b = np.meshgrid(*[np.concatenate([sizes, -sizes])] * 2)
+    agrees(model, {"a": a.ravel(), "b": b.ravel()})
+
+
 def test_softmax_takes_a_mask_of_infinities():
     x = floats(3, 70)
     x[0, 1:] = x[1, :5] = -np.inf

@@ -91,5 +91,5 @@ fn pool(@builtin(global_invocation_id) id: vec3u, @builtin(num_workgroups) grid:
             counted += i32(is_in_image(at) || is_in_padding);
         }
     }
-    write(element, select(result, result / f32(counted), VARIANT == MEAN));
+    write(element, select(result, divide(result, f32(counted)), VARIANT == MEAN));
 }

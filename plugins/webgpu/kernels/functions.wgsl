@@ -8,6 +8,14 @@ fn least(a: f32, b: f32) -> f32 { return select(a, b, b < a || is_nan(b)); }
 fn greatest(a: f32, b: f32) -> f32 { return select(a, b, b > a || is_nan(b)); }
 fn clip(x: f32, low: f32, high: f32) -> f32 { return least(greatest(x, low), high); }
 
+// A quotient may be 2.5 units in the last place off, which would make Floor(6 / 3) 1. Whole numbers
+// below 2^24 multiply exactly, so among those a whole quotient can be proved.
+fn divide(a: f32, b: f32) -> f32 {
+    let quotient = a / b;
+    let whole = round(quotient);
+    return select(quotient, whole, abs(a) < 16777216.0 && b == trunc(b) && whole * b == a);
+}
+
 fn power(base: f32, exponent: f32) -> f32 {
     if exponent == 2.0 { return base * base; }
     if exponent == 0.0 || base == 1.0 { return 1.0; }
@@ -85,7 +93,7 @@ fn combine(how: u32, a: f32, b: f32) -> f32 {
     switch how {
         case SUBTRACT: { return a - b; }
         case MULTIPLY: { return a * b; }
-        case DIVIDE: { return a / b; }
+        case DIVIDE: { return divide(a, b); }
         case POWER: { return power(a, b); }
         case LEAST: { return least(a, b); }
         case GREATEST: { return greatest(a, b); }

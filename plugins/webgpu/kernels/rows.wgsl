@@ -31,7 +31,7 @@ fn reduce(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u
     }
     let result = pool_shares(VARIANT, i32(thread), share);
     if thread == 0u {
-        write(row, activate(select(result, result / f32(args.length), VARIANT == MEAN)));
+        write(row, activate(select(result, divide(result, f32(args.length)), VARIANT == MEAN)));
     }
 }
 
