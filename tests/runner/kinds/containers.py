@@ -83,6 +83,16 @@ def test_its_configuration_counts_unless_the_job_says_otherwise():
         assert len(list(daemon.data.glob("kinds/images.d/*"))) == 1
 
 
+def test_its_layers_may_be_in_zstd():
+    Path("box.tar").write_bytes(image())
+    copy = ("skopeo", "--insecure-policy", "copy", "--dest-compress-format", "zstd")
+    h.call(*copy, "oci-archive:box.tar", "oci-archive:zstd.tar")
+    archive = Path("zstd.tar").read_bytes()
+    assert b"layer.v1.tar+zstd" in archive
+    with sandboxing(kind="container") as daemon:
+        assert printed(daemon, contain(daemon, archive, command="echo hi")) == ["hi"]
+
+
 def test_its_limits_hold():
     with sandboxing(kind="container") as daemon:
         small = {"requirements": {"memory": "32MiB"}}
