@@ -132,7 +132,8 @@ def test_an_image_is_fetched_once_and_only_from_an_allowed_registry():
             for each in archive
             if each.isfile()
         }
-    files["latest"] = files[json.loads(files["index.json"])["manifests"][0]["digest"].split(":")[1]]
+    digest = json.loads(files["index.json"])["manifests"][0]["digest"]
+    files["latest"] = files[digest.split(":")[1]]
     asked = []
 
     class Registry(http.server.BaseHTTPRequestHandler):
@@ -160,6 +161,8 @@ def test_an_image_is_fetched_once_and_only_from_an_allowed_registry():
                     daemon, contain(daemon, image=f"{allowed}/box", command="echo hi")
                 ) == ["hi"]
             assert asked.count("/v2/team/box/manifests/latest") == 1
+            for pinned in (f"{allowed}/box@{digest}", f"{allowed}/box:moved@{digest}"):
+                assert printed(daemon, contain(daemon, image=pinned, command="echo hi")) == ["hi"]
             for other in (f"{allowed}mate/box", f"{allowed}/../box"):
                 job = {"kind": "container", "parameters": {"image": other}}
                 daemon.refuses(400, "plugins.sandbox.registries", "POST", "/v1/jobs", job)
