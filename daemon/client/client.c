@@ -137,6 +137,11 @@ static bool set_up(outgoing *self, const char *url, const char *token) {
         _Static_assert(sizeof self->problem >= CURL_ERROR_SIZE, "libcurl writes that much");
         SET(ERRORBUFFER, self->problem);
         SET(CUSTOMREQUEST, self->method), SET(NOBODY, (long)!strcmp(self->method, "HEAD"));
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+        /* Else a call that ends during the look-up of a name holds the loop until that returns.
+         * The look-up's thread then ends by itself. */
+        SET(QUICK_EXIT, 1L);
+#endif
     }
     if (!has_failed && *ca_file)
         has_failed = !trust_only(self->curl, ca_file);
