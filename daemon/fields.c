@@ -42,6 +42,18 @@ json_t *base64_json(const void *bytes, size_t size) {
     return value;
 }
 
+bool base64_decode(const json_t *value, const char *ignored, void *bytes, size_t room,
+                   size_t *out_size) {
+    const char *text = json_string_value(value);
+    const size_t length = json_string_length(value);
+    /* libsodium 1.0.18 takes a byte above 127 for a slash, and skips a NUL with the ignored. */
+    for (size_t i = 0; i < length; i++)
+        if (!text[i] || (unsigned char)text[i] > 127)
+            return false;
+    return text && sodium_base642bin(bytes, room, text, length, ignored, out_size, NULL,
+                                     sodium_base64_VARIANT_ORIGINAL) == 0;
+}
+
 motley_status field_base64(const json_t *object, const char *key, size_t most, void **out_bytes,
                            size_t *out_size, motley_error *error) {
     const json_t *value = json_object_get(object, key);
@@ -50,9 +62,7 @@ motley_status field_base64(const json_t *object, const char *key, size_t most, v
     void *bytes = malloc(room + 1);
     if (!bytes)
         return OUT_OF_MEMORY(error);
-    if (!json_is_string(value) ||
-        sodium_base642bin(bytes, room, json_string_value(value), length, NULL, out_size, NULL,
-                          sodium_base64_VARIANT_ORIGINAL) != 0) {
+    if (!base64_decode(value, NULL, bytes, room, out_size)) {
         free(bytes);
         return MOTLEY_FAIL(error, MOTLEY_INVALID, "\"%s\" takes up to %zu bytes in base64", key,
                            most);

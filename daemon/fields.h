@@ -15,6 +15,10 @@ json_t *base64_json(const void *bytes, size_t size);
 motley_status field_base64(const json_t *object, const char *key, size_t most, void **out_bytes,
                            size_t *out_size, motley_error *error);
 
+/* Whether `value` is base64 that fits the room. `ignored` lists characters, or is NULL. */
+bool base64_decode(const json_t *value, const char *ignored, void *bytes, size_t room,
+                   size_t *out_size);
+
 /* Whether `text` is nothing but the digits of a number, of which there are at most 18. */
 bool parse_id(const char *text, int64_t *out);
 

@@ -1,4 +1,5 @@
 /* The routes of the repository: its index, and loading and unloading at a client's word. */
+#include "daemon/fields.h"
 #include "daemon/routing/routing.h"
 #include "internal.h"
 
@@ -7,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sodium.h>
 #include <unistd.h>
 
 #define FILE_PREFIX "file:"
@@ -93,10 +93,7 @@ static motley_status store_file(const load_request *load, const char *name, cons
     unsigned char *bytes = malloc(size);
     if (!bytes)
         return OUT_OF_MEMORY(error);
-    const bool is_decoded =
-        json_is_string(content) &&
-        sodium_base642bin(bytes, size, json_string_value(content), json_string_length(content),
-                          "\r\n", &size, NULL, sodium_base64_VARIANT_ORIGINAL) == 0;
+    const bool is_decoded = base64_decode(content, "\r\n", bytes, size, &size);
     const int cause = is_decoded ? write_file(path, bytes, size) : 0;
     free(bytes);
     if (!is_decoded)

@@ -113,6 +113,8 @@ def test_a_client_may_load_its_own_config_or_files():
         ]:
             with refused(400, words):
                 upload(files)
+        accented = {"parameters": {"config": "{}", "file:1/model.onnx": "\u00e9\u00e9"}}
+        server.refuses(400, "in base64", "POST", "/v2/repository/models/new/load", accented)
         assert amount(server, "new") == 5
         client.unload_model("new")
         until(lambda: not list(server.data.glob("uploaded-models/*")))
