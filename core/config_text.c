@@ -131,7 +131,10 @@ static motley_status append_included(source *from, const char **at, motley_error
     *at = quote + length;
     if (*from->files_read == MAX_FILES)
         return SOURCE_FAIL(from, error, "over %d files; does one include itself?", MAX_FILES);
-    const char *name = arena_print(from->memory, "%.*s", (int)length - 2, quote + 1);
+    char *name = arena_print(from->memory, "%.*s", (int)length - 2, quote + 1);
+    for (char *mark = name; mark && (mark = strchr(mark, '\\')); mark++)
+        if (mark[1] == '\\' || mark[1] == '"')
+            memmove(mark, mark + 1, strlen(mark));
     source included = *from;
     included.place.line = 1;
     included.place.file = name ? path_beside(from->memory, from->place.file, name) : NULL;

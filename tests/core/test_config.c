@@ -156,6 +156,9 @@ START_TEST(an_included_file_is_found_beside_its_includer_and_keeps_its_lines) {
     ck_assert_str_eq(host->setting_text(host, "paths", 0), "/a");
     ck_assert_str_eq(host->setting_text(host, "paths", 1), "/b");
     stop();
+    (void)scratch_file("a\\\"b.conf", "threads = 1;", strlen("threads = 1;"));
+    ASSERT_OK(start("@include \"a\\\\\\\"b.conf\"", NULL));
+    stop();
 }
 END_TEST
 
