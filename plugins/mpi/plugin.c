@@ -35,6 +35,7 @@ typedef struct endpoint {
     uint32_t group_count;
     MPI_Count *counts; /* one for each rank, as are the offsets */
     MPI_Aint *offsets;
+    float *piece;   /* PIECE_BYTES, once sum_parts has needed them */
     bool is_broken; /* an operation was left unfinished, and its buffer may be gone */
 } endpoint;
 
@@ -218,13 +219,27 @@ static motley_status sum(void *instance, uint32_t group, float *numbers, uint64_
     return MOTLEY_OK;
 }
 
+/* A piece has a stretch of each member's part, so they are copied side by side. */
 static motley_status sum_parts(void *instance, uint32_t group, const float *numbers, uint64_t count,
                                float *out_sums, motley_error *error) {
     endpoint *self = instance;
-    MPI_Request request;
-    const int code = mpi.Ireduce_scatter_block_c(numbers, out_sums, (MPI_Count)count, MPI_FLOAT,
-                                                 MPI_SUM, self->groups[group], &request);
-    return await(self, code, &request, 2 * count * sizeof *numbers, error);
+    int members = 0;
+    MOTLEY_TRY(check(self, mpi.Comm_size(self->groups[group], &members), error));
+    const uint64_t most = PIECE_BYTES / sizeof *numbers / (uint64_t)members;
+    const bool is_cut = count > most;
+    if (is_cut && !self->piece && !(self->piece = malloc(PIECE_BYTES)))
+        return OUT_OF_MEMORY(error);
+    for (uint64_t done = 0; done < count; done += most) {
+        const uint64_t size = count - done < most ? count - done : most;
+        for (uint64_t i = 0; is_cut && i < (uint64_t)members; i++)
+            memcpy(self->piece + i * size, numbers + i * count + done, size * sizeof *numbers);
+        MPI_Request request;
+        const int code = mpi.Ireduce_scatter_block_c(is_cut ? self->piece : numbers,
+                                                     out_sums + done, (MPI_Count)size, MPI_FLOAT,
+                                                     MPI_SUM, self->groups[group], &request);
+        MOTLEY_TRY(await(self, code, &request, (uint64_t)members * size * sizeof *numbers, error));
+    }
+    return MOTLEY_OK;
 }
 
 static void complain(void *instance, const motley_error *cause) {
@@ -255,6 +270,7 @@ static void destroy(void *instance) {
     endpoint *self = instance;
     free(self->counts);
     free(self->offsets);
+    free(self->piece);
     free(self);
 }
 

@@ -52,6 +52,12 @@ def test_each_mesh_learns_as_one_machine_does():
         assert whole <= sum(held) < 1.1 * whole and max(held) < 0.45 * whole, held
 
 
+def test_gradients_of_more_than_one_piece_are_summed_whole():
+    """MPI gets 32 MiB at a time. The second piece has the last row of each half of the weight."""
+    assert r.weight_bytes(r.blocks(count=0, classes=280000)) > 32 << 20
+    learns_alike([(r.on_processes, 2, "data")])
+
+
 def test_a_grid_learns_a_tied_weight_with_adam_and_validates():
     r.blocks(classes=5, tied=True)
     cases = [(r.on_devices, 4, "pipeline=2,tensor=2"), (r.on_devices, 4, "data=2,pipeline")]
