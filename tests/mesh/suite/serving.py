@@ -16,11 +16,11 @@ import tap
 PROMPTS = ["One", "Two, which is the longest of them by far, " * 2, "Three", "Four"]
 
 
-def group(count, mesh):
+def group(count, mesh, more=None):
     r.needs_mpi()
     if not motleyd.MOTLEYD.exists():
         raise tap.Skip("motleyd is not built")
-    settings = {"language.mesh": mesh}
+    settings = {"language.mesh": mesh, **(more or {})}
     prefix = ["sh", "-c", 'exec "$@" >&2', "sh", r.MPIEXEC, "-n", count]
     return motleyd.Daemon("--models", "models", settings=settings, prefix=prefix)
 
@@ -50,6 +50,12 @@ def test_a_group_serves_several_models_and_texts_at_once():
         statistics = json.loads(daemon.request("GET", "/v1/stats").body)["language"]
         assert statistics["ranks"] == 4 and statistics["reused"] > 0
         assert len(daemon.logged("listening")) == 1 and len(daemon.logged("following")) == 3
+
+
+def test_a_group_takes_whole_characters_of_a_long_name():
+    decoders.grouped("models/grouped")
+    with group(2, "pipeline", {"daemon.name": "é" * 40}) as daemon:
+        assert daemon.call("GET", "/v1/nodes")["nodes"][0]["group"]["name"] == "é" * 31
 
 
 def descendants(process):
