@@ -28,7 +28,7 @@ static void *array_of(size_t count, size_t size) {
 }
 
 static size_t below(size_t bound) {
-    return (size_t)nrand48(seed) % bound;
+    return bound ? (size_t)nrand48(seed) % bound : 0;
 }
 
 static size_t *shuffled(size_t count) {

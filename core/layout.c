@@ -46,7 +46,7 @@ static bool outranks(const block *a, const block *b) {
 }
 
 static void remove_gap(block **at, const block *removed) {
-    while (*at != removed)
+    while (*at && *at != removed)
         at = &(*at)->sides[is_wider(removed, *at)];
     block *rest[2] = {removed->sides[0], removed->sides[1]};
     while (rest[0] && rest[1]) {

@@ -87,7 +87,9 @@ static void sift_down(const round_state *round, size_t at) {
 
 /* Only the first head has moved up or left since the last call. */
 static head *next_head(round_state *round) {
-    if (round->order_count && !round->order[0]->job.id)
+    if (!round->order_count)
+        return NULL;
+    if (!round->order[0]->job.id)
         round->order[0] = round->order[--round->order_count];
     for (size_t at = round->is_disordered ? round->order_count / 2 : 1; at-- > 0;)
         sift_down(round, at);
@@ -330,8 +332,8 @@ void planner_lease(planning *plan) {
     round.order = calloc(round.head_count + 1, sizeof(head *));
     if (!plan->held_lines || !round.order)
         transaction_lacks_memory(plan->within);
-    for (; round.order && round.order_count < round.head_count; round.order_count++)
-        round.order[round.order_count] = &round.heads[round.order_count];
+    for (size_t i = 0; round.order && i < round.head_count; i++)
+        round.order[round.order_count++] = &round.heads[i];
     size_t decisions = 0;
     for (head *first; !transaction_has_failed(plan->within) && (first = next_head(&round));) {
         /* To hold a line up writes nothing, and another round would only hold it up again. */

@@ -55,9 +55,8 @@ static motley_status await(device_job *job, motley_error *error) {
 
     WGPUBuffer buffer = job->readback->handle;
     WGPUMapAsyncStatus mapping = 0;
-    WGPUBufferMapCallbackInfo answer = {.mode = WGPUCallbackMode_AllowSpontaneous,
-                                        .callback = note_mapping,
-                                        .userdata1 = &mapping};
+    WGPUBufferMapCallbackInfo answer = {
+        .mode = WGPUCallbackMode_AllowSpontaneous, .callback = note_mapping, .userdata1 = &mapping};
     (void)wgpu->BufferMapAsync(buffer, WGPUMapMode_Read, 0, job->readback->bytes, answer);
     while (!mapping)
         (void)wgpu->DevicePoll(device->handle, true, &job->submission);

@@ -59,6 +59,7 @@ static int call(void) {
 
 /* Returns the status, or 0 if a request that asked to wait still does. */
 static int exchange(const text_buffer *request, text_buffer *answer) {
+    expect(request->data, "there is memory for a request");
     const int patience_ms = memmem(request->data, request->size, "wait", 4) ? LONG_POLL_MS : -1;
     struct pollfd client = {.fd = call(), .events = POLLIN};
     expect(client.fd >= 0, "the daemon listens");

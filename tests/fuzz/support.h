@@ -9,7 +9,11 @@
 extern motley_runtime *shared_runtime;
 
 /* Aborts unless it holds. */
-void expect(bool holds, const char *promise);
+_Noreturn void report_broken(const char *promise);
+static inline void expect(bool holds, const char *promise) {
+    if (!holds)
+        report_broken(promise);
+}
 
 /* Returns `name`. */
 const char *as_file(const char *name, const void *bytes, size_t size);

@@ -16,9 +16,7 @@ enum { MOST_PORTS = 16, MOST_RUN_BYTES = 1 << 20, LONGEST_RUN_NS = 100000000, FR
 
 motley_runtime *shared_runtime;
 
-void expect(bool holds, const char *promise) {
-    if (holds)
-        return;
+void report_broken(const char *promise) {
     (void)fprintf(stderr, "broken: %s\n", promise);
     abort();
 }

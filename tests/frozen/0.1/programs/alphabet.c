@@ -7,9 +7,11 @@ static motley_status route(void *instance, const motley_route *asked, uint32_t *
     const motley_host *host = instance;
     const int sign = host->setting_int(host, "backwards") ? -1 : 1;
     *out_index = 0;
-    for (uint32_t i = 1; i < asked->replica_count; i++)
-        if (sign * strcmp(asked->replicas[i]->node, asked->replicas[*out_index]->node) < 0)
+    for (uint32_t i = 1; i < asked->replica_count; i++) {
+        const int order = strcmp(asked->replicas[i]->node, asked->replicas[*out_index]->node);
+        if (sign * order < 0)
             *out_index = i;
+    }
     return MOTLEY_OK;
 }
 
