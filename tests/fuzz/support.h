@@ -8,8 +8,9 @@
 /* Between fuzz_begin and fuzz_end. */
 extern motley_runtime *shared_runtime;
 
-/* Aborts unless it holds. */
+/* Aborts. */
 _Noreturn void report_broken(const char *promise);
+
 static inline void expect(bool holds, const char *promise) {
     if (!holds)
         report_broken(promise);
