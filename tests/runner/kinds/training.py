@@ -23,6 +23,10 @@ def job_of(daemon, **parameters):
     }
 
 
+def steps_in(checkpoint):
+    return json.loads(checkpoint.split(b"\n")[0])["steps"]
+
+
 def test_the_client_trains_on_a_table():
     x, y = blobs()
     Path("data.csv").write_text(
@@ -68,17 +72,15 @@ def test_after_a_preemption_a_kill_and_a_cancel_it_ends_as_the_command_does():
         until(lambda: daemon.job(job)["progress"] > 0)
         daemon.wait(daemon.submit(**job_of(daemon, epochs=1)))
         until(resumptions)
+        (state,) = daemon.data.glob("checkpoints/*/state")
+        until(lambda: steps_in(state.read_bytes()) > resumptions()[0], what="a later checkpoint")
         daemon.kill()
         daemon.start()
         until(lambda: len(resumptions()) == 2)
         assert 0 < resumptions()[0] < resumptions()[1]
         daemon.call("DELETE", f"/v1/jobs/{job}")
         stopped = daemon.wait(job, "cancelled")
-        epochs = (
-            json.loads(outputs(daemon, stopped)["checkpoints/state"].split(b"\n")[0])["steps"]
-            // 100
-            + 2
-        )
+        epochs = steps_in(outputs(daemon, stopped)["checkpoints/state"]) // 100 + 2
         endless["inputs"] |= stopped["outputs"]
         endless["parameters"]["epochs"] = epochs
         Path("job.onnx").write_bytes(
