@@ -57,11 +57,11 @@ static inline const char *missing_function(const char *interface, const void *ta
         REQUIRED(TRANSPORT, transport, abort),
         REQUIRED(ROUTER, router, route),
     };
-    uint32_t size;
-    memcpy(&size, table, sizeof size);
     for (size_t i = 0; i < COUNT_OF(required); i++) {
         if (strcmp(required[i].interface, interface) != 0)
             continue;
+        uint32_t size; /* the table of an unknown interface need not start with one */
+        memcpy(&size, table, sizeof size);
         void (*function)(void) = NULL;
         if (required[i].offset + sizeof function <= size)
             memcpy(&function, (const char *)table + required[i].offset, sizeof function);
