@@ -33,7 +33,8 @@ configure_tree() {
     # A package installed since the last time may switch on a plugin or the tests.
     if [[ ! -f $tree/Makefile || /var/lib/dpkg/status -nt $tree/Makefile ]]; then
         mkdir -p "$tree"
-        (cd "$tree" && quietly "$tree/configure.out" ../../configure \
+        # libtool starts anew for each file, in half the time with Debian's sh as with bash.
+        (cd "$tree" && CONFIG_SHELL=/bin/sh quietly "$tree/configure.out" ../../configure \
             ${MOTLEY_STRICT:+--enable-werror} "$@") || return
     fi
 }
