@@ -3,10 +3,18 @@
 
 #include "convert.h"
 
+#include <stddef.h>
+
+/* Never NULL, since C forbids adding even 0 to that, as a step on empty tensors would. */
+static char *scratch_of(const motley_work *work) {
+    static max_align_t none;
+    return work->scratch ? work->scratch : &none;
+}
+
 static void *locate(const bound_port *port, const motley_work *work) {
     if (!port->at || port->constant)
         return port->constant;
-    char *base = work->scratch;
+    char *base = scratch_of(work);
     if (port->value_id != MOTLEY_NONE)
         base = work->values[port->value_id] ? work->values[port->value_id]->data : NULL;
     return base ? base + port->offset : NULL;
@@ -17,8 +25,7 @@ static motley_status run_step(bound_step *bound, const motley_work *work, motley
     const uint32_t input_count = step->input_count, port_count = input_count + step->output_count;
     step->team = work->team;
     step->work = work;
-    if (bound->scratch)
-        step->scratch = (char *)work->scratch + bound->scratch->offset;
+    step->scratch = scratch_of(work) + (bound->scratch ? bound->scratch->offset : 0);
 
     /* The step's outputs follow its inputs in each array. */
     for (uint32_t i = 0; i < port_count; i++) {

@@ -13,6 +13,7 @@ static const struct {
     const char *cause;
 } findings[] = {
     {"image/cut-short.jpg", MOTLEY_INVALID, "JPEG image is damaged"},
+    {"model/unique-of-nothing.onnx", MOTLEY_OK, NULL},
 #ifdef WITH_DAEMON
     {"inference/logging-cut-short", MOTLEY_INVALID, "400 {\"error\":\"the body is not valid JSON"},
     {"inference/trace-cut-short", MOTLEY_INVALID, "400 {\"error\":\"the body is not valid JSON"},
