@@ -152,7 +152,8 @@ def shaping(x):
     pairs = torch.einsum("bi,bj->bij", x, x)
     stacked = torch.stack([x[:, 0], x[:, 2]]).repeat(2, 1)
     windows = F.pad(x, (1, 2), mode="replicate").unfold(1, 3, 2)
-    return pairs.logsumexp(1), stacked, windows, x.repeat_interleave(2, 1), x.split(4, 1)[0]
+    pieces = x.split([4, x.shape[1] - 4], 1)
+    return pairs.logsumexp(1), stacked, windows, x.repeat_interleave(2, 1), *pieces
 
 
 def warping(x):
@@ -251,6 +252,14 @@ def refuses_a_bag():
     h.fails(4, ["SequenceEmpty is not supported"], "bench", "m.onnx")
 
 
+def refuses_a_free_count_of_pieces():
+    module, sizes = Lambda(lambda x: x.split(4, 1)[0]).eval(), torch.export.ShapesCollection()
+    sizes[x := torch.ones(2, 6)] = {1: FREE}
+    with open("export.log", "w") as log, contextlib.redirect_stdout(log):
+        torch.onnx.export(module, (x,), "m.onnx", dynamic_shapes=sizes.dynamic_shapes(module, (x,)))
+    h.fails(4, ["SplitToSequence is not supported"], "bench", "m.onnx")
+
+
 warnings.simplefilter("ignore")
 print(f"# PyTorch {torch.__version__}")
 tests = [
@@ -263,4 +272,5 @@ tests = [
     for is_free in (False, True)
 ]
 tests.append(("EmbeddingBag, which is exported with a sequence, is refused", refuses_a_bag))
+tests.append(("so is a split into a free count of pieces", refuses_a_free_count_of_pieces))
 tap.run((name, functools.partial(h.in_scratch, test)) for name, test in tests)
