@@ -16,8 +16,8 @@ static void *needed(transaction *within, void *made) {
 
 void *transaction_copy(transaction *within, const void *bytes, size_t size) {
     void *copy = needed(within, malloc(size + 1));
-    if (copy)
-        *(char *)mempcpy(copy, bytes, size) = '\0';
+    if (copy) /* an empty list may be NULL */
+        *(char *)(size ? mempcpy(copy, bytes, size) : copy) = '\0';
     return copy;
 }
 

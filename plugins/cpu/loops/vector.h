@@ -16,6 +16,12 @@
 #define UNROLLED _Pragma("GCC unroll 16")
 #define EACH_LANE UNROLLED for (int lane = 0; lane < LANES; lane++)
 
+/* GCC 14 drops the first value of a vector whose every lane is then set, and warns of its lack. */
+#if __GNUC__ >= 14 && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 typedef real vector __attribute__((vector_size(LANES * sizeof(real))));
 typedef lane_bits vector_bits __attribute__((vector_size(LANES * sizeof(real))));
 
