@@ -195,7 +195,9 @@ static void pass_holdings(stream *io, holding_list *list) {
         PASS(io, passed.owner_id);
         PASS(io, passed.quantity);
         PASS(io, passed.paid);
-        const bool is_sound = passed.quantity >= 0 && passed.quantity <= MOST && passed.paid >= 0 &&
+        /* Merged ones are in the order of their owners, so nothing is added up here. */
+        const bool is_sound = (!i || passed.owner_id > list->items[i - 1].owner_id) &&
+                              passed.quantity >= 0 && passed.quantity <= MOST && passed.paid >= 0 &&
                               passed.paid <= MOST;
         if (!io->write && insist(io, is_sound, MOTLEY_INVALID))
             (void)insist(io, holdings_add(list, passed), MOTLEY_NO_MEMORY);
