@@ -176,7 +176,8 @@ static bool are_lines(connection *client, const char *bytes, size_t size) {
  * is longer than it says. It also lets a value begin with a NUL, and a chunk's extension hold an
  * LF, where a proxy in front may see the line's end. */
 static bool has_line_ends(connection *client, const char *bytes, size_t used) {
-    const bool is_chunked = client->parser.flags & F_CHUNKED;
+    /* The parser clears F_CHUNKED while it reads a Transfer-Encoding, even one in a trailer. */
+    const bool is_chunked = client->parser.flags & (F_CHUNKED | F_TRAILING);
     if (client->phase > PHASE_HEAD && !is_chunked)
         return true;
     if (!are_lines(client, bytes,

@@ -15,6 +15,9 @@ static const struct {
     {"image/cut-short.jpg", MOTLEY_INVALID, "JPEG image is damaged"},
     {"model/unique-of-nothing.onnx", MOTLEY_OK, NULL},
 #ifdef WITH_DAEMON
+    {"http/coding-in-trailer", MOTLEY_OK, NULL},
+    {"jobs/result-without-use", MOTLEY_OK, NULL},
+    {"records/negative-holdings", MOTLEY_INVALID, "snapshot"},
     {"inference/logging-cut-short", MOTLEY_INVALID, "400 {\"error\":\"the body is not valid JSON"},
     {"inference/trace-cut-short", MOTLEY_INVALID, "400 {\"error\":\"the body is not valid JSON"},
 #endif
