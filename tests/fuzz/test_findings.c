@@ -16,7 +16,7 @@ static const struct {
     {"model/unique-of-nothing.onnx", MOTLEY_OK, NULL},
 #ifdef WITH_DAEMON
     {"http/coding-in-trailer", MOTLEY_OK, NULL},
-    {"jobs/result-without-use", MOTLEY_OK, NULL},
+    {"jobs/result-without-use", MOTLEY_INVALID, "takes a whole number"},
     {"records/negative-holdings", MOTLEY_INVALID, "snapshot"},
     {"inference/logging-cut-short", MOTLEY_INVALID, "400 {\"error\":\"the body is not valid JSON"},
     {"inference/trace-cut-short", MOTLEY_INVALID, "400 {\"error\":\"the body is not valid JSON"},
