@@ -51,3 +51,4 @@ EXTRA_DIST += bench/growth bench/growth.py bench/growth_commands.py bench/growth
 	bench/growth_models.py bench/growth_usage.py
 noinst_PROGRAMS += bench/growth_probe bench/usage_of
 bench_growth_probe_LDADD = lib/market/libmarket.la core/libmotley.la
+EXTRA_DIST += bench/must.h

@@ -2,6 +2,8 @@
  * what became of each. All of them wait at once before any may go.
  *
  *     growth_probe CASE COUNT */
+#include "must.h"
+
 #include "lib/market/market.h"
 
 #include <semaphore.h>
@@ -11,15 +13,6 @@
 
 static motley_error error = MOTLEY_ERROR_INIT;
 static unsigned short seed[3] = {7, 7, 7};
-
-static void must(bool holds, const char *otherwise) {
-    if (holds)
-        return;
-    (void)fprintf(stderr, "growth_probe: %s\n", otherwise);
-    exit(1);
-}
-
-#define MUST(call) must((call) == MOTLEY_OK, error.message)
 
 static void *array_of(size_t count, size_t size) {
     void *items = calloc(count, size);

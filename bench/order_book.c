@@ -3,6 +3,8 @@
  * resting orders, 3% immediate ones, 6% cancels and 82% moves, from 1,000 owners.
  *
  *     order_book [RUNS [RESTING-ORDERS...]] */
+#include "must.h"
+
 #include "lib/market/market.h"
 #include "tests/market/naive.h"
 
@@ -46,15 +48,6 @@ typedef struct tally {
 
 static motley_error error = MOTLEY_ERROR_INIT;
 static unsigned short seed[3] = {7, 7, 7};
-
-static void must(bool holds, const char *otherwise) {
-    if (holds)
-        return;
-    (void)fprintf(stderr, "order_book: %s\n", otherwise);
-    exit(1);
-}
-
-#define MUST(call) must((call) == MOTLEY_OK, error.message)
 
 static int64_t below(int64_t bound) {
     return nrand48(seed) % bound;
