@@ -84,14 +84,17 @@ def nine_tenths_of_the_numeric_cases_pass(folder):
     assert passed >= 0.9 * len(numeric)
 
 
+def without_luck(cases):
+    """An excused case of a random operator passes now and then, by chance."""
+    return {
+        name: {"status": "failed"} if is_excused("newest", case) else case
+        for name, case in cases.items()
+    }
+
+
 def the_manual_has_todays_table(folder):
     manual = SOURCE / "docs/onnx.md"
-    # An excused case of a random operator passes now and then, by chance.
-    cases = {
-        name: {"status": "failed"} if is_excused("newest", case) else case
-        for name, case in check(folder, ON_CPU).items()
-    }
-    table = operator_table.table(SOURCE, folder, cases)
+    table = operator_table.table(SOURCE, folder, without_luck(check(folder, ON_CPU)))
     if os.environ.get("MOTLEY_UPDATE"):
         manual.write_text(operator_table.with_table(manual.read_text(), table))
     assert table in manual.read_text(), "run it again with MOTLEY_UPDATE=1"
@@ -119,7 +122,8 @@ def constant_inputs(graph, data):
 
 def answers_do_not_depend_on(rewrite, folder):
     """What is known before the run decides which rules are used, but never the answer."""
-    passed = [name for name, case in check(folder, ()).items() if case["status"] == "passed"]
+    cases = without_luck(check(folder, ()))
+    passed = [name for name, case in cases.items() if case["status"] == "passed"]
     with tempfile.TemporaryDirectory() as scratch:
         copies = Path(scratch, rewrite.__name__)
         for name in passed:
