@@ -271,6 +271,15 @@ bool library_is_direct(const_dnnl_primitive_desc_t descriptor) {
     return strncmp(name, "jit", 3) == 0 || strncmp(name, "br", 2) == 0;
 }
 
+bool library_seek_direct(dnnl_primitive_desc_t descriptor) {
+#if DNNL_VERSION_MAJOR >= 3
+    while (!library_is_direct(descriptor))
+        if (dnnl_primitive_desc_next_impl(descriptor) != dnnl_success)
+            return false;
+#endif
+    return library_is_direct(descriptor);
+}
+
 int library_vector_width(void) {
     unsigned isa = dnnl_get_effective_cpu_isa();
     if ((isa & dnnl_cpu_isa_avx512_core) == dnnl_cpu_isa_avx512_core)

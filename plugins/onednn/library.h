@@ -69,6 +69,10 @@ bool library_is_reference(const_dnnl_primitive_desc_t descriptor);
  * which packs its operands on every run. */
 bool library_is_direct(const_dnnl_primitive_desc_t descriptor);
 
+/* Moves on to the first such kernel: on AVX2, oneDNN 3 lists the general product before matmul's
+ * own. After false, the descriptor is fit only to be destroyed. */
+bool library_seek_direct(dnnl_primitive_desc_t descriptor);
+
 /* The floats in a vector register. */
 int library_vector_width(void);
 
