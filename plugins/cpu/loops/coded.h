@@ -61,17 +61,14 @@ INLINE vector_bits nearest(vector x) {
 
 INLINE vector_bits add_lanes(vector_bits x) {
     UNROLLED for (int distance = LANES / 2; distance; distance /= 2) {
-        vector_bits other = x;
-        EACH_LANE other[lane] = x[lane ^ distance];
-        x += other;
+        x += swap_lanes(x, distance);
     }
     return x;
 }
 
 INLINE vector_bits largest_lane(vector_bits x) {
     UNROLLED for (int distance = LANES / 2; distance; distance /= 2) {
-        vector_bits other = x;
-        EACH_LANE other[lane] = x[lane ^ distance];
+        const vector_bits other = swap_lanes(x, distance);
         EACH_LANE x[lane] = other[lane] > x[lane] ? other[lane] : x[lane];
     }
     return x;

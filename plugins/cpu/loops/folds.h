@@ -9,9 +9,7 @@ enum { FOLD_CHAINS = 4, FOLD_STRIDE = FOLD_CHAINS * LANES, FOLD_BLOCK = 128 * FO
 
 INLINE real fold_lanes(vector x, vector_pair pair) {
     UNROLLED for (int distance = LANES / 2; distance; distance /= 2) {
-        vector other = x;
-        UNROLLED for (int lane = 0; lane < LANES; lane++) other[lane] = x[lane ^ distance];
-        x = pair(x, other);
+        x = pair(x, (vector)swap_lanes((vector_bits)x, distance));
     }
     return x[0];
 }

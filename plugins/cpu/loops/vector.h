@@ -16,12 +16,6 @@
 #define UNROLLED _Pragma("GCC unroll 16")
 #define EACH_LANE UNROLLED for (int lane = 0; lane < LANES; lane++)
 
-/* GCC 14 drops the first value of a vector whose every lane is then set, and warns of its lack. */
-#if __GNUC__ >= 14 && !defined(__clang__)
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#endif
-
 typedef real vector __attribute__((vector_size(LANES * sizeof(real))));
 typedef lane_bits vector_bits __attribute__((vector_size(LANES * sizeof(real))));
 
@@ -67,6 +61,20 @@ INLINE vector_bits first_lanes(int64_t count) {
     UNROLLED for (int lane = 0; lane < LANES; lane++) numbers[lane] = lane;
     return numbers < (lane_bits)count;
 }
+
+/* Each lane takes the value of the one whose number differs from its own by the bit `distance`.
+ * GCC 14 drops the first value of a vector whose every lane is then set, and warns of its lack. */
+#pragma GCC diagnostic push
+#if __GNUC__ >= 14 && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+INLINE vector_bits swap_lanes(vector_bits x, int distance) {
+    vector_bits other = x;
+    EACH_LANE other[lane] = x[lane ^ distance];
+    return other;
+}
+#pragma GCC diagnostic pop
 
 INLINE vector_bits sign_bits(vector x) {
     return (vector_bits)x & (vector_bits)-splat(0);
