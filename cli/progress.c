@@ -31,9 +31,7 @@ void progress_show(double share, const char *text) {
     /* A line that wrapped could not be drawn over. No character is wider than its bytes. */
     struct winsize window = {0};
     (void)ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    int length = (int)strnlen(escaped, window.ws_col ? window.ws_col - 1U : 79);
-    while ((escaped[length] & 0xc0) == 0x80)
-        length--;
+    const int length = (int)text_cut(escaped, window.ws_col ? window.ws_col - 1U : 79);
     (void)fprintf(stderr, "\r%.*s\033[K", length, escaped);
 }
 

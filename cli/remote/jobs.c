@@ -236,8 +236,7 @@ static void print_log_line(const json_t *line) {
     do {
         int length = (int)strcspn(text, "\n");
         if (length > PIECE)
-            for (length = PIECE; (text[length] & 0xc0) == 0x80;)
-                length--;
+            length = (int)text_cut(text, PIECE);
         say("%s %.*s", text_field(line, "time"), length, text);
         text += length + (text[length] == '\n');
     } while (*text);

@@ -82,9 +82,7 @@ static json_t *describe_group(const struct node *self) {
     uint32_t ranks;
     const char *name = setting_text(settings, "pool.group", 0),
                *mesh = language_mesh_kind(self->daemon, &ranks);
-    size_t length = strnlen(self->name, MAX_KIND - 1);
-    while (((uint8_t)self->name[length] & 0xc0) == 0x80) /* JSON takes no part of a character */
-        length--;
+    const size_t length = text_cut(self->name, MAX_KIND - 1);
     if (!*name && mesh)
         return json_pack("{s:s%,s:s,s:i,s:I}", "name", self->name, length, "mesh", mesh, "rank", 0,
                          "size", (json_int_t)ranks);

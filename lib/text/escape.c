@@ -64,3 +64,10 @@ bool text_is_printable(const char *text) {
     }
     return true;
 }
+
+size_t text_cut(const char *text, size_t most) {
+    size_t length = strnlen(text, most);
+    while (length && ((uint8_t)text[length] & 0xc0) == 0x80)
+        length--;
+    return length;
+}

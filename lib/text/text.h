@@ -17,6 +17,9 @@ void text_escape(const char *text, bool keep_controls, char *escaped);
 /* Whether it is UTF-8 with no control character. */
 bool text_is_printable(const char *text);
 
+/* Where to cut it so as to keep at most `most` bytes and split no character. */
+size_t text_cut(const char *text, size_t most);
+
 /* A size such as "86.1 MiB". Returns `text`. */
 #define BYTES_TEXT_SIZE 32
 const char *bytes_text(uint64_t bytes, char text[BYTES_TEXT_SIZE]);
