@@ -3,6 +3,7 @@
 import argparse
 import functools
 import json
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -65,6 +66,15 @@ def ask_motley(options: argparse.Namespace, folder: Path, *words: str) -> tuple[
     return used, json.loads(printed)
 
 
+def calibrated_costs(options: argparse.Namespace) -> Path:
+    """A fresh costs file with a calibration alone, whose own cost would hide a small model's."""
+    first, copy = options.scratch / "calibration", options.scratch / "costs"
+    if not first.exists():
+        flags = "--calibrate", "--threads=1", f"--set=costs_file={first}"
+        usage_of(options, "cli/motley", "devices", *flags)
+    return Path(shutil.copyfile(first, copy))
+
+
 def check_outputs(folder: Path, report: Report) -> None:
     """`motley run` gives each output's shape, range, mean and first values."""
     for got, want in zip(report["outputs"], expected_outputs(folder), strict=True):
@@ -82,13 +92,15 @@ def on_model(
     usual: int = NODES,
     storage: str = "embedded",
     check: Check = lambda report, size: True,
+    is_calibrated: bool = False,
 ) -> Case:
     """In `words`, {} is the model's folder. `check` says if the run was of the kind meant. `bench`
     shows no outputs, so `run` follows it, untimed, with the same devices and policy."""
 
     def run(options: argparse.Namespace, size: int) -> Usage:
         folder = folder_of(options, build, size, storage)
-        used, report = ask_motley(options, folder, *words)
+        costs = [f"--set=costs_file={calibrated_costs(options)}"] if is_calibrated else []
+        used, report = ask_motley(options, folder, *words, *costs)
         if not check(report, size):
             raise BenchError(f"it is not the run that was meant: {str(report)[:1000]}")
         if words[0] == "bench" and size >= usual * options.scale:
@@ -123,8 +135,16 @@ def graph_cases() -> dict[str, Case]:
         "command/inspect-unknown": on_model(
             models.unknown, "inspect", check=lambda report, size: bool(report["unsupported"])
         ),
-        "command/explain": on_model(models.alternating, "explain", "--prefer=onednn"),
-        "command/profile": on_model(models.encoder, *BENCH, "--profile", "--trace={}/trace.json"),
+        "command/explain": on_model(
+            models.alternating,
+            "explain",
+            "--prefer=onednn",
+            check=lambda report, size: not report["calibrated_now"],
+            is_calibrated=True,
+        ),
+        "command/profile": on_model(
+            models.encoder, *BENCH, "--profile", "--trace={}/trace.json", is_calibrated=True
+        ),
     }
 
 

@@ -1,4 +1,5 @@
 /* motley bench */
+#include "calibration.h"
 #include "clients.h"
 #include "command.h"
 #include "lib/mesh/mesh.h"
@@ -135,7 +136,8 @@ static motley_status measure(invocation *call, benchmark *bench, motley_error *e
                   "runs_per_second", report_number(1e3 * (double)bench->runs / bench->timed_ms));
     if (options->profile) {
         call->report = report; /* the caller frees it after a failure */
-        MOTLEY_TRY(motley_runtime_calibrate(call->runtime, error));
+        if (lacks_calibration(call->runtime))
+            MOTLEY_TRY(motley_runtime_calibrate(call->runtime, error));
         report = report_merge(
             report,
             json_pack("{s:o}", "steps", steps_describe(call->steps, call->runtime, bench->runs)));

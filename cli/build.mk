@@ -18,6 +18,8 @@ cli_libcli_la_LIBADD = lib/launcher/liblauncher.la lib/settings/libsettings.la l
 bin_PROGRAMS += cli/motley
 cli_motley_SOURCES = \
 	cli/bench.c \
+	cli/calibration.c \
+	cli/calibration.h \
 	cli/case.c cli/case.h \
 	cli/check.c \
 	cli/clients.c cli/clients.h \

@@ -1,10 +1,10 @@
 /* motley explain */
+#include "calibration.h"
 #include "command.h"
 #include "model.h"
 #include "trace.h"
 
 #include <math.h>
-#include <motley/processor.h>
 #include <stdlib.h>
 
 enum { RIVAL_RUNS = 10 };
@@ -25,19 +25,6 @@ typedef struct explanation {
 } explanation;
 
 /* Measuring */
-
-static bool lacks_calibration(const motley_runtime *runtime) {
-    const motley_device_info *device;
-    for (uint32_t i = 0; (device = motley_runtime_device(runtime, i)); i++) {
-        const motley_processor *processor =
-            motley_runtime_interface(runtime, device->plugin, MOTLEY_PROCESSOR_INTERFACE, NULL);
-        if (MOTLEY_HAS(processor, calibrate) && processor->calibrate &&
-            !(device->flags & MOTLEY_DEVICE_SIMULATED) &&
-            !(device->profile->flags & MOTLEY_PROFILE_MEASURED_SPEED))
-            return true;
-    }
-    return false;
-}
 
 static bool has_rival(const motley_runtime *runtime, const motley_device_info *device) {
     const motley_device_info *other;

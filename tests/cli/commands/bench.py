@@ -1,6 +1,7 @@
 """motley bench"""
 
 import math
+from pathlib import Path
 
 import harness as h
 import numpy as np
@@ -124,3 +125,12 @@ def test_a_profile_counts_the_arithmetic_of_each_step():
     assert math.isclose(softmax["gbytes_per_second"] * softmax["ms"] * 1e6, 8000, rel_tol=1e-4)
     assert product["roofline"] > 0 and softmax["gflops"] is None
     h.assert_has(h.motley(*bench).stdout, "% roofline", "MatMul [50,20]")
+
+
+def test_only_the_first_profile_calibrates():
+    def calibrations_after_a_profile():
+        h.motley("bench", h.negation(), "--runs", 1, "--profile", "--set=costs_file=costs")
+        return [row for row in Path("costs").read_text().splitlines() if "calibration " in row]
+
+    first = calibrations_after_a_profile()
+    assert first and calibrations_after_a_profile() == first
