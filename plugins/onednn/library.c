@@ -147,6 +147,18 @@ dnnl_status_t library_scale_argument(dnnl_engine_t engine, float scale,
     return dnnl_success;
 }
 
+/* Those kernels block their weights by the size of the source. Matmul's own kernel is no way round
+ * that: on AVX2, where oneDNN 3.7 lists it last, it gets some products wrong. */
+static dnnl_status_t pass_over_brgconv(dnnl_primitive_desc_t *descriptor) {
+    while (strstr(library_implementation(*descriptor), "brgconv"))
+        if (dnnl_primitive_desc_next_impl(*descriptor) != dnnl_success) {
+            dnnl_primitive_desc_destroy(*descriptor);
+            *descriptor = NULL;
+            return dnnl_unimplemented;
+        }
+    return dnnl_success;
+}
+
 static dnnl_status_t describe_computation(dnnl_primitive_desc_t *out, dnnl_engine_t engine,
                                           const request *wanted, const opaque_layout *operands,
                                           const_dnnl_primitive_attr_t attributes) {
@@ -155,9 +167,10 @@ static dnnl_status_t describe_computation(dnnl_primitive_desc_t *out, dnnl_engin
     opaque_layout y = operands[DESTINATION];
     switch (wanted->kind) {
     case dnnl_convolution:
-        return dnnl_convolution_forward_primitive_desc_create(
+        DNNL_TRY(dnnl_convolution_forward_primitive_desc_create(
             out, engine, INFERENCE, wanted->algorithm, x, operands[WEIGHTS], operands[BIAS], y,
-            window->strides, window->gaps, window->pad_begin, window->pad_end, attributes);
+            window->strides, window->gaps, window->pad_begin, window->pad_end, attributes));
+        return wanted->fits_all_sizes ? pass_over_brgconv(out) : dnnl_success;
     case dnnl_matmul:
         return dnnl_matmul_primitive_desc_create(out, engine, x, operands[WEIGHTS], operands[BIAS],
                                                  y, attributes);
@@ -269,15 +282,6 @@ bool library_is_reference(const_dnnl_primitive_desc_t descriptor) {
 bool library_is_direct(const_dnnl_primitive_desc_t descriptor) {
     const char *name = library_implementation(descriptor);
     return strncmp(name, "jit", 3) == 0 || strncmp(name, "br", 2) == 0;
-}
-
-bool library_seek_direct(dnnl_primitive_desc_t descriptor) {
-#if DNNL_VERSION_MAJOR >= 3
-    while (!library_is_direct(descriptor))
-        if (dnnl_primitive_desc_next_impl(descriptor) != dnnl_success)
-            return false;
-#endif
-    return library_is_direct(descriptor);
 }
 
 int library_vector_width(void) {

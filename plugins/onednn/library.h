@@ -43,6 +43,7 @@ typedef struct request {
     layout destination;
     bool packs;           /* oneDNN chooses the layout of the weights... */
     opaque_layout packed; /* ...unless this is set. For a reorder it is the destination's. */
+    bool fits_all_sizes;  /* a convolution's layout must not depend on the size of its source */
     sliding_window window;
     float alpha, beta; /* an element-wise function's; a normalisation's epsilon is `alpha` */
     unsigned flags;    /* a normalisation's */
@@ -68,10 +69,6 @@ bool library_is_reference(const_dnnl_primitive_desc_t descriptor);
 /* Whether it is a kernel made for the problem, and not a call of the general matrix product,
  * which packs its operands on every run. */
 bool library_is_direct(const_dnnl_primitive_desc_t descriptor);
-
-/* Moves on to the first such kernel: on AVX2, oneDNN 3 lists the general product before matmul's
- * own. After false, the descriptor is fit only to be destroyed. */
-bool library_seek_direct(dnnl_primitive_desc_t descriptor);
 
 /* The floats in a vector register. */
 int library_vector_width(void);

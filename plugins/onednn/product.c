@@ -92,6 +92,7 @@ static motley_status emit_layer(builder *b, const layer *source, const layout *w
          .bias = DENSE(columns),
          .destination = layout_channels_last(4, (int64_t[]){1, columns, 1, rows}),
          .packs = true,
+         .fits_all_sizes = true,
          .window = {.kernel = {1, 1}, .strides = {1, 1}},
          .after = source->tail->after},
     };

@@ -153,7 +153,7 @@ static bool choose_direct(const builder *b, const request *forms, uint32_t count
         if (library_describe(b->prepared->owner->engine, &chosen->form, &descriptor) !=
             dnnl_success)
             continue;
-        if (library_seek_direct(descriptor)) {
+        if (library_is_direct(descriptor)) {
             chosen->descriptor = descriptor;
             return true;
         }
