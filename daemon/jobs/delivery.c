@@ -16,8 +16,8 @@ void deliver(transaction *within, pool_node *node, tenure *tenures, size_t count
     qsort(tenures, count, sizeof *tenures, by_lease);
     const lease *last = NULL;
     for (lease *held = node->leases; held; held = held->next) {
-        const tenure *known = bsearch(&(tenure){held->job, held->generation, false, false}, tenures,
-                                      count, sizeof *tenures, by_lease);
+        const tenure wanted = {held->job, held->generation, false, false};
+        const tenure *known = bsearch(&wanted, tenures, count, sizeof *tenures, by_lease);
         if (!known && lease_job(within, held)) {
             to->start(to->context, held,
                       !last || last->shift != held->shift || last->leased_us != held->leased_us);

@@ -4,9 +4,9 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <minizip/unzip.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unzip.h>
 
 #define SUFFIX ".npy"
 #define MEMBER_MAGIC "PK\3\4"

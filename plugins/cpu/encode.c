@@ -133,8 +133,9 @@ static void count_grams(const cpu_step *step, const int64_t *items, int64_t coun
         const int64_t skips = length > 1 ? motley_node_int(node, "max_skip_count", 0) : 0;
         for (int64_t apart = 1; apart - 1 <= skips && (length - 1) * apart < count; apart++)
             for (int64_t first = 0; first + (length - 1) * apart < count; first++) {
-                const gram *found = bsearch(&(gram){items + first, length, apart, 0}, list->grams,
-                                            list->count, sizeof(gram), compare_grams);
+                const gram wanted = {items + first, length, apart, 0};
+                const gram *found =
+                    bsearch(&wanted, list->grams, list->count, sizeof(gram), compare_grams);
                 if (found)
                     out[found->column]++;
             }

@@ -206,8 +206,9 @@ START_TEST(a_bad_order_is_refused_with_the_reason) {
     REFUSED(INVALID, "no resource 9", ORDER, CAT, .quantity = 1, .resource = 9);
     REFUSED(INVALID, "flags", BUYS(CAT, 1, 1, .flags = MOTLEY_MARKET_SPONSORED));
     REFUSED(INVALID, "region's name", ORDER, CAT, .quantity = 1, .region = "e u");
-    REFUSED(INVALID, "region's name", ORDER, CAT, .quantity = 1,
-            .region = "abcdefghijklmnopqrstuvwx");
+    motley_market_command unterminated = COMMAND(MOTLEY_MARKET_ORDER, CAT, .quantity = 1);
+    memset(unterminated.region, 'a', sizeof unterminated.region);
+    ASSERT_FAILS(desk_submit(unterminated), MOTLEY_INVALID, "region's name");
     REFUSED(USAGE, "no node is in the region \"us\"", ORDER, CAT, .quantity = 1, .region = "us");
     DO(CANCEL, DAN, .id = 1, .flags = MOTLEY_MARKET_OPERATOR);
 }

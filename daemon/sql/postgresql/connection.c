@@ -64,12 +64,11 @@ static void note_refusal(sql *db, const PGresult *result) {
     cause = cause ? cause : PQresultErrorMessage(result);
     if (is_sound(db))
         (void)snprintf(((server *)db->own)->code, sizeof((server *)0)->code, "%s", code);
+    const char code_class[] = {code[0], code[1], '\0'};
     if (strcmp(code, "53100") == 0)
         sql_fail(db, MOTLEY_LIMIT, "the store cannot write: the disk is full");
     else
-        sql_fail(db,
-                 strstr("08 25 40 53 55 57", (char[]){code[0], code[1], '\0'}) ? MOTLEY_DEVICE_LOST
-                                                                               : MOTLEY_FAILED,
+        sql_fail(db, strstr("08 25 40 53 55 57", code_class) ? MOTLEY_DEVICE_LOST : MOTLEY_FAILED,
                  "the store failed: %.*s", (int)strcspn(cause, "\n"), cause);
     /* It has become a standby, and another host of the list may be the primary. */
     if (strcmp(code, "25006") == 0 || strncmp(code, "08", 2) == 0)
