@@ -141,9 +141,13 @@ static layout with_units_outermost(const layout *shape) {
     return result;
 }
 
-/* Whether the kernels can step through each matrix by rows or by columns. */
+/* Whether the kernels can step through each matrix by rows or by columns. Those of oneDNN 3 misread
+ * some batches whose matrices do not lie whole and in order (seen in 3.12). */
 static bool has_plain_matrices(const layout *shape) {
     int32_t last = shape->rank - 1;
+    layout by_columns = layout_swapped(shape, last - 1, last);
+    if (DNNL_VERSION_MAJOR >= 3 && !layout_is_dense(shape) && !layout_is_dense(&by_columns))
+        return false;
     return shape->dims[last] > 1 && shape->dims[last - 1] > 1 &&
            (shape->strides[last] == 1 || shape->strides[last - 1] == 1);
 }

@@ -17,6 +17,7 @@ check_PROGRAMS += $(onednn_tests)
 TESTS += $(onednn_tests) tests/onednn/avx2.sh
 
 tests_onednn_test_binding_SOURCES = tests/onednn/test_binding.c
+tests_onednn_test_fusion_CFLAGS = $(AM_CFLAGS) $(ONEDNN_CFLAGS)
 tests_onednn_test_binding_CFLAGS = $(AM_CFLAGS) -fopenmp
 tests_onednn_test_binding_LDADD = tests/onednn/libtrial.la $(TEST_LIBS)
 tests_onednn_test_declines_SOURCES = tests/onednn/test_declines.c

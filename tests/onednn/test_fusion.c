@@ -2,6 +2,7 @@
 #include "spelled.h"
 
 #include <math.h>
+#include <oneapi/dnnl/dnnl_version.h>
 
 static uint32_t convolve(trial *t, uint32_t x, int64_t channels) {
     uint32_t weights =
@@ -62,8 +63,10 @@ START_TEST(attention_copies_only_its_mask_at_any_length) {
     for (int64_t length = 1; length < 140; length += 1 + length / 2) {
         int64_t batch = 1 + length % 3;
         trial_compare_at(t, VIEWS(FLOATS(batch, length, 48), FLOATS(batch, 1, 1, length)));
-        ck_assert_uint_eq(t->primitives, 7);
-        ck_assert_uint_eq(t->reorders, 1);
+        /* For oneDNN 3, the three operands and the result are copied too. */
+        const unsigned copies = DNNL_VERSION_MAJOR >= 3 && length > 1 ? 4 : 0;
+        ck_assert_uint_eq(t->primitives, 7 + copies);
+        ck_assert_uint_eq(t->reorders, 1 + copies);
     }
     trial_end(t);
 }
