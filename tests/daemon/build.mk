@@ -17,6 +17,10 @@ tests_daemon_probe_probe_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
 tests_daemon_probe_probe_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath $(abs_builddir)
 tests_daemon_probe_probe_la_LIBADD = $(JANSSON_LIBS)
 
+check_LTLIBRARIES += tests/daemon/stalled_lookup.la
+tests_daemon_stalled_lookup_la_SOURCES = tests/daemon/stalled_lookup.c
+tests_daemon_stalled_lookup_la_LDFLAGS = -module -avoid-version -shared -rpath $(abs_builddir)
+
 TESTS += $(daemon_suites)
 if HAVE_CHECK
 check_PROGRAMS += tests/daemon/test_http tests/daemon/test_http_bodies
