@@ -9,6 +9,7 @@ STALL = Path(os.environ["MOTLEY_BUILD"]) / "tests/daemon/.libs/stalled_lookup.so
 
 
 def test_a_worker_stops_while_it_looks_up_its_coordinator():
+    assert STALL.exists(), "without it, a real name server would be asked"
     Path("token").write_text("0" * 64)
     flags = "--join", "https://stalled.invalid", "--token-file", Path("token").resolve()
     with Daemon(*flags, prefix=("env", f"LD_PRELOAD={STALL}")) as worker:
