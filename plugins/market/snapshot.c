@@ -68,9 +68,21 @@ static uint64_t pass(stream *io, uint64_t word) {
 
 #define PASS(io, field) ((field) = (__typeof__(field))pass((io), (uint64_t)(field)))
 
-static void pass_words(stream *io, int64_t *words, size_t count) {
+/* What is read must be sound, since a checksum does not say who wrote it. */
+static bool check(stream *io, bool is_sound) {
+    return insist(io, io->write || is_sound, MOTLEY_INVALID);
+}
+
+/* For money, quantities and times, from 0 to MOST. */
+static void pass_amount(stream *io, int64_t *amount) {
+    const uint64_t passed = pass(io, (uint64_t)*amount);
+    if (check(io, passed <= MOST))
+        *amount = (int64_t)passed;
+}
+
+static void pass_amounts(stream *io, int64_t *amounts, size_t count) {
     for (size_t i = 0; i < count; i++)
-        PASS(io, words[i]);
+        pass_amount(io, &amounts[i]);
 }
 
 static uint32_t pass_index(stream *io, uint32_t index, uint32_t count) {
@@ -144,15 +156,15 @@ static void pass_table(stream *io, table *records, size_t size,
 
 static void pass_owner(stream *io, void *record) {
     owner *passed = record;
-    PASS(io, passed->cash.amount);
-    PASS(io, passed->held);
-    PASS(io, passed->allowance.amount);
-    PASS(io, passed->stake.amount);
-    PASS(io, passed->escrowed);
-    PASS(io, passed->allowed);
-    PASS(io, passed->period_ms);
-    PASS(io, passed->renews_ms);
-    PASS(io, passed->reputation);
+    pass_amount(io, &passed->cash.amount);
+    pass_amount(io, &passed->held);
+    pass_amount(io, &passed->allowance.amount);
+    pass_amount(io, &passed->stake.amount);
+    pass_amount(io, &passed->escrowed);
+    pass_amount(io, &passed->allowed);
+    pass_amount(io, &passed->period_ms);
+    pass_amount(io, &passed->renews_ms);
+    pass_amount(io, &passed->reputation);
     PASS(io, passed->completed);
     PASS(io, passed->faults);
     PASS(io, passed->wrong);
@@ -160,7 +172,7 @@ static void pass_owner(stream *io, void *record) {
 }
 
 static void pass_tariff(stream *io, void *record) {
-    pass_words(io, ((tariff *)record)->prices, DAY_HOURS);
+    pass_amounts(io, ((tariff *)record)->prices, DAY_HOURS);
 }
 
 static void pass_regions(stream *io) {
@@ -193,13 +205,11 @@ static void pass_holdings(stream *io, holding_list *list) {
     for (uint64_t i = 0; i < count && io->status == MOTLEY_OK; i++) {
         holding passed = io->write ? list->items[i] : (holding){0};
         PASS(io, passed.owner_id);
-        PASS(io, passed.quantity);
-        PASS(io, passed.paid);
+        pass_amount(io, &passed.quantity);
+        pass_amount(io, &passed.paid);
         /* Merged ones are in the order of their owners, so nothing is added up here. */
-        const bool is_sound = (!i || passed.owner_id > list->items[i - 1].owner_id) &&
-                              passed.quantity >= 0 && passed.quantity <= MOST && passed.paid >= 0 &&
-                              passed.paid <= MOST;
-        if (!io->write && insist(io, is_sound, MOTLEY_INVALID))
+        const bool is_in_order = !i || passed.owner_id > list->items[i - 1].owner_id;
+        if (!io->write && check(io, is_in_order && passed.quantity))
             (void)insist(io, holdings_add(list, passed), MOTLEY_NO_MEMORY);
     }
 }
@@ -210,18 +220,18 @@ static void pass_node(stream *io, void *record) {
     passed->provider = pass_link(io, &io->market->owners, passed->provider, true);
     passed->region = pass_region_link(io, passed->region);
     PASS(io, passed->is_offline);
-    pass_words(io, passed->has, RESOURCES);
+    pass_amounts(io, passed->has, RESOURCES);
     for (listing *listed = passed->listings; listed < passed->listings + RESOURCES; listed++) {
-        PASS(io, listed->capacity);
-        PASS(io, listed->hardware_price);
-        PASS(io, listed->watts);
-        PASS(io, listed->until_ms);
-        PASS(io, listed->asked);
-        PASS(io, listed->auctioned);
-        PASS(io, listed->owed);
+        pass_amount(io, &listed->capacity);
+        pass_amount(io, &listed->hardware_price);
+        pass_amount(io, &listed->watts);
+        pass_amount(io, &listed->until_ms);
+        pass_amount(io, &listed->asked);
+        pass_amount(io, &listed->auctioned);
+        pass_amount(io, &listed->owed);
         pass_timer(io, &listed->end, LISTING_RUNS_OUT);
         pass_holdings(io, &listed->holdings);
-        if (!io->write && io->status == MOTLEY_OK)
+        if (!io->write && check(io, listed->capacity || !listed->until_ms))
             listing_count(listed, 1);
     }
 }
@@ -234,17 +244,24 @@ static void pass_order(stream *io, void *record) {
     passed->owner = pass_link(io, &io->market->owners, passed->owner, true);
     passed->listing = pass_listing_link(io, passed->listing, resource);
     PASS(io, passed->flags);
-    PASS(io, passed->price);
-    PASS(io, passed->left);
-    PASS(io, passed->held);
+    pass_amount(io, &passed->price);
+    pass_amount(io, &passed->left);
+    pass_amount(io, &passed->held);
     PASS(io, passed->filled);
-    PASS(io, passed->until_ms);
+    pass_amount(io, &passed->until_ms);
     pass_timer(io, &passed->expiry, ORDER_ENDS);
     if (io->write || !insist(io, side_of(passed->flags) == !!passed->listing, MOTLEY_INVALID))
         return;
     passed->book = &where->books[resource];
     order_adopt(passed);
     order_rest(io->market, passed, false);
+}
+
+static bool can_be_counted(const job *seated, const node *holder) {
+    for (uint32_t resource = 0; resource < RESOURCES; resource++)
+        if (holder->listings[resource].in_use > INT64_MAX - seated->parts[resource].capacity)
+            return false;
+    return true;
 }
 
 static void pass_job(stream *io, void *record) {
@@ -255,19 +272,19 @@ static void pass_job(stream *io, void *record) {
     node *holder = pass_link(io, &market->nodes, passed->holder, false);
     passed->escrow.id = passed->entry.id;
     passed->escrow.kind = MOTLEY_ACCOUNT_ESCROW;
-    PASS(io, passed->escrow.amount);
+    pass_amount(io, &passed->escrow.amount);
     PASS(io, passed->state);
     PASS(io, passed->flags);
     PASS(io, passed->fell_short);
-    PASS(io, passed->budget);
+    pass_amount(io, &passed->budget);
     PASS(io, passed->spent);
-    PASS(io, passed->from_allowance);
+    pass_amount(io, &passed->from_allowance);
     PASS(io, passed->node_id);
     PASS(io, passed->serial);
-    PASS(io, passed->fee_share);
-    PASS(io, passed->metered_ms);
+    pass_amount(io, &passed->fee_share);
+    pass_amount(io, &passed->metered_ms);
     for (part *bought = passed->parts; bought < passed->parts + RESOURCES; bought++) {
-        PASS(io, bought->capacity);
+        pass_amount(io, &bought->capacity);
         PASS(io, bought->expected);
         PASS(io, bought->price);
         PASS(io, bought->deal.price);
@@ -278,15 +295,15 @@ static void pass_job(stream *io, void *record) {
     PASS(io, passed->won_resource);
     PASS(io, passed->won.price);
     PASS(io, passed->won.quantity);
-    if (!io->write && holder && io->status == MOTLEY_OK)
+    if (!io->write && holder && check(io, can_be_counted(passed, holder)))
         job_seat(market, passed, holder);
 }
 
 static void pass_bid(stream *io, void *record) {
     bid *passed = record;
     PASS(io, passed->serial);
-    PASS(io, passed->price);
-    PASS(io, passed->quantity);
+    pass_amount(io, &passed->price);
+    pass_amount(io, &passed->quantity);
     PASS(io, passed->node_id);
 }
 
@@ -297,9 +314,9 @@ static void pass_auction(stream *io, void *record) {
     passed->listing = pass_listing_link(io, passed->listing, passed->resource);
     PASS(io, passed->job_id);
     pass_name(io, passed->region);
-    PASS(io, passed->quantity);
-    PASS(io, passed->reserve);
-    PASS(io, passed->until_ms);
+    pass_amount(io, &passed->quantity);
+    pass_amount(io, &passed->reserve);
+    pass_amount(io, &passed->until_ms);
     pass_timer(io, &passed->closing, AUCTION_CLOSES);
     pass_table(io, &passed->bids, sizeof(bid), pass_bid);
     if (!io->write && insist(io, passed->listing || table_find(&io->market->jobs, passed->job_id),
@@ -309,16 +326,17 @@ static void pass_auction(stream *io, void *record) {
 
 static void pass_machine(stream *io) {
     machine *market = io->market;
-    PASS(io, market->now_ms);
+    pass_amount(io, &market->now_ms);
     PASS(io, market->is_fixed);
     PASS(io, market->serial);
     PASS(io, market->last_order);
     PASS(io, market->last_auction);
     PASS(io, market->outside.amount);
     PASS(io, market->grants.amount);
-    PASS(io, market->fee);
-    PASS(io, market->min_stake);
-    pass_words(io, market->list_prices, RESOURCES);
+    pass_amount(io, &market->fee);
+    (void)check(io, market->fee <= ONE);
+    pass_amount(io, &market->min_stake);
+    pass_amounts(io, market->list_prices, RESOURCES);
     pass_table(io, &market->owners, sizeof(owner), pass_owner);
     pass_regions(io);
     pass_table(io, &market->nodes, sizeof(node), pass_node);

@@ -17,6 +17,7 @@ static const struct {
 #ifdef WITH_DAEMON
     {"http/coding-in-trailer", MOTLEY_OK, NULL},
     {"jobs/result-without-use", MOTLEY_INVALID, "takes a whole number"},
+    {"records/asks-without-capacity", MOTLEY_INVALID, "snapshot"},
     {"records/negative-holdings", MOTLEY_INVALID, "snapshot"},
     {"inference/logging-cut-short", MOTLEY_INVALID, "400 {\"error\":\"the body is not valid JSON"},
     {"inference/trace-cut-short", MOTLEY_INVALID, "400 {\"error\":\"the body is not valid JSON"},
