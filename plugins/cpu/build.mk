@@ -2,6 +2,8 @@ plugin_LTLIBRARIES += plugins/cpu/cpu.la
 plugins_cpu_cpu_la_SOURCES = \
 	plugins/cpu/binary.c \
 	plugins/cpu/binding.c \
+	plugins/cpu/blas_threads.c \
+	plugins/cpu/blas_threads.h \
 	plugins/cpu/binding.h \
 	plugins/cpu/boxes.c \
 	plugins/cpu/buffers.c \

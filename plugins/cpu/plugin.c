@@ -1,9 +1,9 @@
 /* The reference processor: every operator, on the host's cores. */
 #include "binding.h"
+#include "blas_threads.h"
 #include "claim.h"
 #include "profile.h"
 
-#include <cblas.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -90,8 +90,7 @@ static motley_status create(const motley_host *host, void **out_instance, motley
         .info = MOTLEY_INIT(motley_device_info, .name = "cpu", .kind = "cpu", .hardware = "host",
                             .flags = MOTLEY_DEVICE_REFERENCE | MOTLEY_DEVICE_MERGES,
                             .description = self->description, .profile = &self->profile.shown)};
-    /* This holds for the whole process. Products are tiled over the runtime's own threads. */
-    openblas_set_num_threads(1);
+    blas_use_one_thread();
     *out_instance = self;
     return MOTLEY_OK;
 }
