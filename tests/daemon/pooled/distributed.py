@@ -66,7 +66,8 @@ def test_training_goes_on_from_its_checkpoint_when_a_node_dies():
             predictions(farm, both), predictions(farm, alone), rtol=1e-3, atol=1e-4
         )
         job = farm.submit(**training(farm, epochs=100000, checkpoint_every="20ms"), **split)
-        until(lambda: farm.job(job)["checkpoints"], what="a checkpoint")
+        # The folder may first be carried while it has only state.partial.
+        until(lambda: "checkpoints/state" in farm.job(job)["checkpoints"], what="a checkpoint")
         first = farm.job(job)["nodes"][0]
         workers[first].kill()  # the first rank's, so the checkpoint has to travel
         farm.worker("c")
