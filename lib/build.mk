@@ -24,6 +24,7 @@ lib_image_libimage_la_LIBADD = $(IMAGE_LIBS) -lm
 noinst_LTLIBRARIES += lib/compress/libcompress.la
 lib_compress_libcompress_la_SOURCES = lib/compress/compress.c lib/compress/compress.h \
 	lib/compress/opset.c lib/compress/opset.h \
+	lib/compress/readings.c lib/compress/readings.h \
 	lib/compress/rounding.c lib/compress/rounding.h
 lib_compress_libcompress_la_CPPFLAGS = $(AM_CPPFLAGS) $(PROTOBUF_C_CFLAGS)
 lib_compress_libcompress_la_LIBADD = -lm

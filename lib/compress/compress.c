@@ -1,6 +1,7 @@
 /* A constant becomes codes and scales, and a DequantizeLinear that gives its old name. One of
  * single bits goes straight into its product, which becomes BinaryMatMul. */
 #include "opset.h"
+#include "readings.h"
 #include "rounding.h"
 
 #include <math.h>
@@ -24,29 +25,25 @@ typedef struct compression {
     int bits;
     int64_t block;
     compress_result *result;
+    reading_list readings;
+    Onnx__GraphProto *front; /* holds the nodes that go before those of `graph` */
 } compression;
 
-static void find_readers(void *context, Onnx__GraphProto *graph) {
-    weights *found = context;
-    for (size_t i = 0; i < graph->n_output; i++)
-        found->readings +=
-            graph->output[i]->name && strcmp(graph->output[i]->name, found->name) == 0;
-    for (size_t i = 0; i < graph->n_node; i++) {
-        Onnx__NodeProto *node = graph->node[i];
-        for (size_t k = 0; k < node->n_input; k++) {
-            if (strcmp(node->input[k], found->name) != 0)
-                continue;
-            const bool is_matrix = found->tensor->n_dims == 2;
-            const bool multiplies =
-                k == 1 && is_matrix && (node_is(node, "MatMul") || node_is(node, "Gemm"));
-            found->readings++;
-            if (found->reader ||
-                !(multiplies || (k == 1 && node_is(node, "Conv")) ||
-                  (k == 0 && is_matrix && node_is(node, "Gather") && !node_int(node, "axis", 0))))
-                continue;
-            found->reader = node;
-            found->channel_axis = multiplies && !node_int(node, "transB", 0);
-        }
+static void find_reader(weights *found, reading_list own) {
+    const bool is_matrix = found->tensor->n_dims == 2;
+    found->readings = own.count;
+    for (size_t i = 0; i < own.count && !found->reader; i++) {
+        Onnx__NodeProto *node = own.items[i].node;
+        const size_t k = own.items[i].input;
+        if (!node)
+            continue;
+        const bool multiplies =
+            k == 1 && is_matrix && (node_is(node, "MatMul") || node_is(node, "Gemm"));
+        if (!(multiplies || (k == 1 && node_is(node, "Conv")) ||
+              (k == 0 && is_matrix && node_is(node, "Gather") && !node_int(node, "axis", 0))))
+            continue;
+        found->reader = node;
+        found->channel_axis = multiplies && !node_int(node, "transB", 0);
     }
 }
 
@@ -87,7 +84,7 @@ static Onnx__NodeProto *add_dequantizer(const compression *doing, const weights 
                                         const Onnx__TensorProto *codes,
                                         const Onnx__TensorProto *scales, size_t axis) {
     Onnx__NodeProto *node =
-        draft_add_node(doing->self, doing->graph, 0, "DequantizeLinear",
+        draft_add_node(doing->self, doing->front, doing->front->n_node, "DequantizeLinear",
                        (char *[]){codes->name, scales->name, NULL}, found->name);
     draft_set_int(doing->self, node, "axis", (int64_t)axis);
     return node;
@@ -172,11 +169,14 @@ static void make_signs(const compression *doing, const weights *found, size_t pl
 }
 
 /* Old exporters list every initializer as an input too. */
-static void forget_input(Onnx__GraphProto *graph, const char *name) {
+static void forget_replaced_inputs(Onnx__GraphProto *graph, reading_list readings) {
     size_t kept = 0;
-    for (size_t i = 0; i < graph->n_input; i++)
-        if (!graph->input[i]->name || strcmp(graph->input[i]->name, name) != 0)
+    for (size_t i = 0; i < graph->n_input; i++) {
+        const char *name = graph->input[i]->name;
+        const reading_list own = name ? readings_of(readings, name) : (reading_list){0};
+        if (!own.count || !own.items->is_replaced)
             graph->input[kept++] = graph->input[i];
+    }
     graph->n_input = kept;
 }
 
@@ -186,8 +186,9 @@ static bool compress_constant(const compression *doing, char *name,
     weights found = {.name = name, .tensor = tensor};
     if (!name || !read_values(&found))
         return false;
+    const reading_list own = readings_of(doing->readings, name);
     if (found.count >= LEAST_WEIGHTS && tensor->n_dims > 1 && are_finite(&found))
-        graphs_visit(doing->graph, find_readers, &found);
+        find_reader(&found, own);
     if (!found.reader) {
         doing->result->float_weights += (uint64_t)found.count;
         return false;
@@ -204,7 +205,7 @@ static bool compress_constant(const compression *doing, char *name,
     *(doing->bits == 8 || takes_nibbles || place != SIZE_MAX ? &doing->result->weights
                                                              : &doing->result->byte_weights) +=
         (uint64_t)found.count;
-    forget_input(doing->graph, name);
+    own.items->is_replaced = true;
     return true;
 }
 
@@ -229,6 +230,8 @@ static void compress_graph(void *context, Onnx__GraphProto *graph) {
     compression *doing = context;
     doing->graph = graph;
     lift_constants(doing->self, graph);
+    doing->readings = readings_list(doing->self, graph);
+    doing->front = draft_take(doing->self, sizeof *doing->front);
     const size_t given = graph->n_initializer;
     size_t kept = 0;
     for (size_t i = 0; i < graph->n_initializer; i++) {
@@ -237,6 +240,11 @@ static void compress_graph(void *context, Onnx__GraphProto *graph) {
             graph->initializer[kept++] = tensor;
     }
     graph->n_initializer = kept;
+    forget_replaced_inputs(graph, doing->readings);
+    for (size_t i = 0; i < graph->n_node; i++)
+        DRAFT_APPEND(doing->self, doing->front, node, graph->node[i]);
+    graph->node = doing->front->node;
+    graph->n_node = doing->front->n_node;
 }
 
 static bool try_to_compress(compression *doing, const char *path, const char *folder,
@@ -264,8 +272,8 @@ motley_status compress_model(const char *path, const char *folder, const char *o
     draft self = {.output = output, .error = error};
     const char *name = strrchr(output, '/') ? strrchr(output, '/') + 1 : output;
     *out_result = (compress_result){0};
-    const bool is_done =
-        try_to_compress(&(compression){&self, NULL, bits, block, out_result}, path, folder, name);
+    compression doing = {.self = &self, .bits = bits, .block = block, .result = out_result};
+    const bool is_done = try_to_compress(&doing, path, folder, name);
     draft_free(&self);
     return is_done ? MOTLEY_OK : MOTLEY_FAIL(error, error->status, "%s: %s", path, error->message);
 }
